@@ -1,0 +1,1 @@
+"""Connecting a host: a recipe says what its settings need, and the rest applies, checks and undoes that."""

@@ -1,0 +1,41 @@
+"""The script that carries a command hook to the daemon: sh and curl, as Python starts too slowly."""
+
+from pathlib import Path
+from shlex import quote
+
+# -q must come first to skip ~/.curlrc. The reply is printed only once it is whole, and the token goes
+# through a descriptor because any user can read a command line.
+_SCRIPT = """\
+#!/bin/sh
+# Written by agentwatchd. Passes a hook to the daemon; whatever goes wrong, it prints nothing and exits 0.
+exec 2>/dev/null
+token=
+read -r token <{token_file}
+reply=$(curl -q --silent --fail --globoff --noproxy '*' --max-time 0.9 \\
+  --header @/dev/fd/3 --data-binary @- --url {url} 3<<HEADERS
+Authorization: Bearer $token
+Content-Type: application/json
+Expect:
+X-Agentwatchd-Pid: $PPID
+X-Agentwatchd-Pane: ${{TMUX_PANE%%[[:cntrl:]]*}}
+X-Agentwatchd-Run: ${{AGENTWATCHD_RUN%%[[:cntrl:]]*}}
+X-Agentwatchd-Member: ${{AGENTWATCHD_MEMBER%%[[:cntrl:]]*}}
+HEADERS
+) && printf %s "$reply"
+exit 0
+"""
+
+
+def script(host: str, url: str, token_file: Path) -> str:
+    """The forwarder for the daemon at `url`. Write it with mode 0700."""
+    return _SCRIPT.format(url=quote(f"{url}/v1/hooks/{host}"), token_file=quote(str(token_file)))
+
+
+def command(script_file: Path) -> str:
+    """The shell command that runs a forwarder.
+
+    It succeeds when the script is gone, since a running session keeps its hooks after `disconnect`.
+    `exec` makes the host the script's parent.
+    """
+    path = quote(str(script_file))
+    return f"[ ! -x {path} ] || exec {path}"
