@@ -1,0 +1,52 @@
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.hosts import install
+from tests.hosts.harness.isolation import adopt_orphans, enter_loopback_namespace
+from tests.hosts.harness.model import Model
+from tests.hosts.harness.opencode import OpenCode
+from tests.hosts.harness.sandbox import Sandbox
+
+
+def pytest_collection_finish(session):
+    """Isolates the process before any fixture runs, and only if a real-host test is going to."""
+    if not any(item.path.is_relative_to(Path(__file__).parent) for item in session.items):
+        return
+    try:
+        enter_loopback_namespace()
+    except OSError as error:
+        pytest.exit(f"The real-host tests need a network namespace (root, or user namespaces): {error}", 1)
+    adopt_orphans()
+    # Hosts run in sessions of their own, so only our teardown can end them.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and report.when != "teardown":
+        for name in ("model", "sandbox"):
+            if fixture := getattr(item, "funcargs", {}).get(name):
+                report.sections.extend(fixture.diagnostics())
+    return report
+
+
+@pytest.fixture
+def sandbox():
+    if not install.installed():
+        pytest.fail("The pinned hosts are not installed. Run: python -m tests.hosts.install", pytrace=False)
+    with Sandbox() as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def model():
+    with Model() as model:
+        yield model
+
+
+@pytest.fixture
+def opencode(model, sandbox):
+    return OpenCode(sandbox, model)
