@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 
 from tests.hosts import install
+from tests.hosts.harness.claude import Claude
+from tests.hosts.harness.codex import Codex
+from tests.hosts.harness.copilot import Copilot
+from tests.hosts.harness.gemini import Gemini
 from tests.hosts.harness.isolation import adopt_orphans, enter_loopback_namespace
 from tests.hosts.harness.model import Model
 from tests.hosts.harness.opencode import OpenCode
@@ -50,3 +54,23 @@ def model():
 @pytest.fixture
 def opencode(model, sandbox):
     return OpenCode(sandbox, model)
+
+
+@pytest.fixture
+def claude(model, sandbox):
+    return Claude(sandbox, model)
+
+
+@pytest.fixture
+def codex(model, sandbox):
+    return Codex(sandbox, model)
+
+
+@pytest.fixture
+def gemini(model, sandbox):
+    return Gemini(sandbox, model)
+
+
+@pytest.fixture
+def copilot(model, sandbox):
+    return Copilot(sandbox, model)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.hosts.harness.script import Shell, steps
+from tests.hosts.harness.claude import spawn_teammate
+from tests.hosts.harness.script import Shell, by_prompt, steps
 
 PROMPT = "Multiply the numbers"
 ANSWER = "The product is 42."
@@ -27,13 +28,25 @@ def test_opencode_serve(multiplying, model, opencode):
     assert server.http.get("/global/health", auth=None).status_code == 401
 
 
-@pytest.mark.parametrize("host", ["opencode"])
-def test_terminal(multiplying, host, request):
+@pytest.mark.parametrize("host", ["opencode", "claude", "codex"])
+def test_terminal(multiplying, sandbox, host, request):
     terminal = request.getfixturevalue(host).terminal()
     terminal.submit(PROMPT)
     assert terminal.wait_for(ANSWER)
 
 
-@pytest.mark.parametrize("host", ["opencode"])
+@pytest.mark.parametrize("host", ["opencode", "claude", "codex", "gemini", "copilot"])
 def test_headless(multiplying, sandbox, host, request):
     assert ANSWER in sandbox.run(*request.getfixturevalue(host).headless(PROMPT)).output
+
+
+@pytest.mark.parametrize(("mode", "panes"), [("in-process", 1), ("tmux", 2)])
+def test_claude_team(multiplying, model, claude, mode, panes):
+    lead = steps(spawn_teammate("alice", PROMPT), "Spawned.")
+    model.script = by_prompt({"Form a team": lead, PROMPT: model.script})
+    terminal = claude.team(mode)
+    terminal.submit("Form a team")
+    model.wait_for(lambda request: request.reply == ANSWER)
+    [team] = claude.teams()
+    assert [member["name"] for member in team["members"]] == ["team-lead", "alice"]
+    assert len(terminal.panes()) == panes

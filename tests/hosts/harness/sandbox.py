@@ -18,6 +18,14 @@ from tests.hosts.harness.waiting import PATIENCE, wait_for
 LOG_TAIL = 4000
 
 
+def merge_into(settings, changes):
+    for key, value in changes.items():
+        if isinstance(value, dict) and isinstance(settings.get(key), dict):
+            merge_into(settings[key], value)
+        else:
+            settings[key] = value
+
+
 class Process(subprocess.Popen):
     """Leads its own process group, and writes to files so that no pipe can fill or be held open."""
 
@@ -90,6 +98,13 @@ class Sandbox:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content if isinstance(content, str) else json.dumps(content, indent=2) + "\n")
         return path
+
+    def merge(self, path, changes):
+        """Merges nested keys into a JSON file, which need not exist."""
+        path = self.home / path
+        settings = json.loads(path.read_text()) if path.exists() else {}
+        merge_into(settings, changes)
+        self.write(path, settings)
 
     def start(self, *command, env=None, cwd=None, stdin=subprocess.DEVNULL):
         cwd = cwd or self.project

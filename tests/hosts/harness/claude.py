@@ -1,0 +1,64 @@
+"""Claude Code: interactive, `-p`, and agent teams."""
+
+import json
+import re
+
+from tests.hosts.harness.script import Call
+
+API_KEY = "sk-ant-dummy-key-for-the-scripted-model"
+
+
+class Claude:
+    """Leaves `settings_file` absent and the task tools off, as a new user has them."""
+
+    def __init__(self, sandbox, model):
+        self.sandbox = sandbox
+        self.config_dir = sandbox.home / ".claude"
+        self.settings_file = self.config_dir / "settings.json"
+        self.config_dir.mkdir(exist_ok=True)
+        sandbox.env |= {
+            "ANTHROPIC_BASE_URL": model.url,
+            "ANTHROPIC_API_KEY": API_KEY,
+            "DISABLE_AUTOUPDATER": "1",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_TMPDIR": sandbox.env["TMPDIR"],
+        }
+        onboarding = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [API_KEY[-20:]], "rejected": []},
+            "projects": {str(sandbox.project): {"hasTrustDialogAccepted": True}},
+        }
+        sandbox.write(".claude.json", onboarding)
+
+    def configure(self, **settings):
+        """Merges settings into the user's file."""
+        self.sandbox.merge(self.settings_file, settings)
+
+    def terminal(self, *arguments, mode="manual", allow=("Bash",), **options):
+        """Pass `allow=()` to get a permission prompt for a command that writes."""
+        terminal = self.sandbox.terminal("claude", *self._permissions(mode, allow), *arguments, **options)
+        terminal.wait_for(re.compile(r"^❯", re.MULTILINE))
+        return terminal
+
+    def team(self, teammate_mode, *arguments, env=None, **options):
+        """Starts a lead, whose teammates (see `spawn_teammate`) run "in-process" or in "tmux" panes."""
+        self.sandbox.env["CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"] = "1"
+        return self.terminal(f"--teammate-mode={teammate_mode}", *arguments, env=env, **options)
+
+    def headless(self, prompt, *arguments, mode="manual", allow=("Bash",)):
+        """The command line, for `sandbox.run` or `sandbox.start`."""
+        return ["claude", "-p", prompt, *self._permissions(mode, allow), *arguments]
+
+    def _permissions(self, mode, allow):
+        return [f"--permission-mode={mode}", *(f"--allowedTools={tool}" for tool in allow)]
+
+    def teams(self):
+        """The config.json of each live team."""
+        return [json.loads(path.read_text()) for path in self.config_dir.glob("teams/*/config.json")]
+
+
+def spawn_teammate(name, prompt):
+    """The lead's call. The teammate's requests have `prompt` inside `request.prompts[0]`."""
+    return Call(
+        "Agent", name=name, prompt=prompt, description=f"Start {name}", subagent_type="general-purpose"
+    )
