@@ -63,7 +63,9 @@ def claude(model, sandbox):
 
 @pytest.fixture
 def codex(model, sandbox):
-    return Codex(sandbox, model)
+    codex = Codex(sandbox, model)
+    yield codex
+    codex.remove_socket()
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import json
 import re
 
-from tests.hosts.harness.script import Call
+from tests.hosts.harness.script import Call, ExactCall
 
 API_KEY = "sk-ant-dummy-key-for-the-scripted-model"
 
@@ -40,10 +40,13 @@ class Claude:
         terminal.wait_for(re.compile(r"^❯", re.MULTILINE))
         return terminal
 
-    def team(self, teammate_mode, *arguments, env=None, **options):
+    def team(self, teammate_mode, *arguments, allow=("Bash",), **options):
         """Starts a lead, whose teammates (see `spawn_teammate`) run "in-process" or in "tmux" panes."""
         self.sandbox.env["CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"] = "1"
-        return self.terminal(f"--teammate-mode={teammate_mode}", *arguments, env=env, **options)
+        # A teammate in a pane inherits --settings, but not --allowedTools.
+        settings = self.sandbox.write("team-settings.json", {"permissions": {"allow": allow}})
+        flags = [f"--teammate-mode={teammate_mode}", f"--settings={settings}"]
+        return self.terminal(*flags, *arguments, allow=(), **options)
 
     def headless(self, prompt, *arguments, mode="manual", allow=("Bash",)):
         """The command line, for `sandbox.run` or `sandbox.start`."""
@@ -58,7 +61,23 @@ class Claude:
 
 
 def spawn_teammate(name, prompt):
-    """The lead's call. The teammate's requests have `prompt` inside `request.prompts[0]`."""
-    return Call(
-        "Agent", name=name, prompt=prompt, description=f"Start {name}", subagent_type="general-purpose"
-    )
+    """The lead's call. It puts the name in the prompt, which is all that names a teammate in a pane."""
+    arguments = {"description": f"Start {name}", "subagent_type": "general-purpose"}
+    return Call("Agent", arguments, name=name, prompt=f"Your name is {name}. {prompt}")
+
+
+def member(request):
+    """Who is asking the model: a teammate's name, or team-lead."""
+    named = re.search(r"Your name is ([\w-]+)\.", request.prompts[0])
+    return named[1] if named else "team-lead"
+
+
+# The task tools are deferred: once switched on they can be called, but a request does not list them.
+def create_task(subject):
+    """Tasks get the ids "1", "2" and so on."""
+    return ExactCall("TaskCreate", subject=subject, description=subject)
+
+
+def update_task(task_id, **changes):
+    """`changes` can be `status`, `owner` and `addBlockedBy`."""
+    return ExactCall("TaskUpdate", taskId=str(task_id), **changes)

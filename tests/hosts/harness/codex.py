@@ -1,8 +1,12 @@
 """Codex: the terminal app on the shared app-server, and `exec`."""
 
+import json
+import subprocess
+
 import tomlkit
 
 from tests.hosts.harness.sandbox import merge_into
+from tests.hosts.harness.waiting import wait_for
 
 
 class Codex:
@@ -38,10 +42,45 @@ class Codex:
         merge_into(document, settings)
         self.sandbox.write(self.settings_file, tomlkit.dumps(document))
 
+    def trust_hooks(self):
+        """Saves what "Trust all" in the terminal's dialog saves. Until then Codex runs no hook."""
+        server = self.sandbox.start("codex", "app-server", stdin=subprocess.PIPE)
+
+        def call(method, **params):
+            server.stdin.write(
+                json.dumps({"id": method, "method": method, "params": params}).encode() + b"\n"
+            )
+            server.stdin.flush()
+
+            def reply():
+                messages = map(json.loads, server.output.split("\n")[:-1])
+                return next((message for message in messages if message.get("id") == method), None)
+
+            return wait_for(reply, f"Codex to answer {method}")["result"]
+
+        with server:
+            call("initialize", clientInfo={"name": "tests", "version": "0"})
+            [listing] = call("hooks/list", cwds=[str(self.sandbox.project)])["data"]
+        assert listing["hooks"], f"Codex found no hooks: {listing}"
+        trust = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in listing["hooks"]}
+        self.configure(hooks={"state": trust})
+
     def terminal(self, *arguments, **options):
+        """The first one starts the shared app-server, which keeps that terminal's environment."""
         terminal = self.sandbox.terminal("codex", *arguments, **options)
-        terminal.wait_for("mock-model")
+        wait_for(lambda: self._ready(terminal.screen), "Codex to take input")
         return terminal
+
+    def _ready(self, screen):
+        assert "Hooks need review" not in screen, "Call trust_hooks() before terminal()"
+        return "mock-model" in screen
+
+    def remove_socket(self):
+        """The real socket and its lock are in a directory of Codex's own, outside the sandbox."""
+        if self.socket.is_symlink():
+            target = self.socket.readlink()
+            for path in target.parent.glob(f"{target.name}*"):
+                path.unlink(missing_ok=True)
 
     def headless(self, prompt, *arguments):
         """The command line, for `sandbox.run` or `sandbox.start`."""

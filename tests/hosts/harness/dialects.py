@@ -10,6 +10,8 @@ from tests.hosts.harness.script import Message, Request
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 # What hosts add to the conversation in the user's name.
 HOST_CONTEXT = re.compile(r"\s*<(system[-_]reminder|environment_context|session_context|turn_aborted)>")
+# Claude Code passes a stop hook's text as context, where the other hosts make a user message of it.
+STOP_HOOK_CONTEXT = re.compile(r"(<system-reminder>\s*)?\w*Stop hook additional context:")
 
 
 class ToolUse(NamedTuple):
@@ -33,11 +35,14 @@ def _text(content):
 
 
 def _messages(role, content):
-    if role != "user":
-        return [Message("system" if role == "developer" else role, _text(content))]
-    context = [Message("system", text) for text in _texts(content) if HOST_CONTEXT.match(text)]
-    typed = [text for text in _texts(content) if not HOST_CONTEXT.match(text)]
-    return [*context, Message("user", "\n".join(typed))] if typed else context
+    """Hosts merge prompts and their own context into one message, a part for each."""
+    if role not in ("user", "system", "developer"):
+        return [Message(role, _text(content))]
+    return [Message("user" if _is_prompt(role, text) else "system", text) for text in _texts(content)]
+
+
+def _is_prompt(role, text):
+    return bool(STOP_HOOK_CONTEXT.match(text)) or (role == "user" and not HOST_CONTEXT.match(text))
 
 
 class Dialect:

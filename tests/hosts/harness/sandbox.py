@@ -22,6 +22,8 @@ def merge_into(settings, changes):
     for key, value in changes.items():
         if isinstance(value, dict) and isinstance(settings.get(key), dict):
             merge_into(settings[key], value)
+        elif isinstance(value, list) and isinstance(settings.get(key), list):
+            settings[key].extend(value)
         else:
             settings[key] = value
 
@@ -87,8 +89,9 @@ class Sandbox:
             "GIT_CONFIG_NOSYSTEM": "1",
         }
         self.write(".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
-        # Without default-command a new pane is a login shell, and /etc/profile replaces PATH.
-        self.write(".tmux.conf", "set -g default-command 'bash --norc'\nset -s escape-time 0\n")
+        # Codex and tmux start login shells, in which /etc/profile replaces PATH.
+        self.write(".profile", f"export PATH={self.env['PATH']}\n")
+        self.write(".tmux.conf", "set -s escape-time 0\n")
         self.run("git", "init", "--quiet", "--initial-branch=main")
         self.run("git", "commit", "--quiet", "--allow-empty", "--message=Start")
 
@@ -100,7 +103,7 @@ class Sandbox:
         return path
 
     def merge(self, path, changes):
-        """Merges nested keys into a JSON file, which need not exist."""
+        """Merges nested keys, and appends to lists, in a JSON file, which need not exist."""
         path = self.home / path
         settings = json.loads(path.read_text()) if path.exists() else {}
         merge_into(settings, changes)

@@ -9,6 +9,7 @@ A script takes a `Request` and returns one of:
     another script                          which is asked in turn
 """
 
+import json
 import threading
 import time
 from dataclasses import dataclass, field
@@ -37,7 +38,7 @@ class Request:
 
     @property
     def prompt(self):
-        """The last user message."""
+        """The last user message or stop hook's text. Some hosts wrap it, so compare with `in`."""
         return self.prompts[-1] if self.prompts else ""
 
     @property
@@ -55,6 +56,11 @@ class Request:
     def results(self):
         """The tool results since the last prompt, as text."""
         return [message.text for message in self.turn if message.role == "tool"]
+
+    def result_json(self, index=-1):
+        """The JSON object in a tool result, without what the host wraps around it."""
+        text = self.results[index]
+        return json.JSONDecoder().raw_decode(text, text.index("{"))[0]
 
     def mentions(self, text):
         """Whether a message of any role holds the text."""
@@ -119,7 +125,17 @@ class Todos:
         def items(title_key, **extra):
             return [{title_key: title, "status": status, **extra} for title, status in self.statuses.items()]
 
+        def quoted(text):
+            return "'" + text.replace("'", "''") + "'"
+
+        # Copilot keeps its list in a table, and calls a completed item done.
+        statements = ["DELETE FROM todos"] + [
+            f"INSERT INTO todos (id, title, status) VALUES ({quoted(title)}, {quoted(title)}, "
+            f"{quoted(status.replace('completed', 'done'))})"
+            for title, status in self.statuses.items()
+        ]
         lists = {
+            "sql": {"description": "Update todos", "query": "; ".join(statements)},
             "todowrite": {"todos": items("content", priority="medium")},
             "TodoWrite": {"todos": items("content", activeForm="Working")},
             "update_plan": {"plan": items("step")},
