@@ -2,10 +2,12 @@
 
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
+from difflib import SequenceMatcher
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Array, InlineTable, Item, Table
+from tomlkit.items import Array, Item
 
 
 def load(text: str) -> Any:
@@ -26,17 +28,18 @@ def restore(text: str, keys: Sequence[str], written: str) -> str:
 
 
 def put(text: str, keys: Sequence[str], value: Any) -> str:
-    document = tomlkit.parse(text)
-    parent = _find(document, keys[:-1])
-    if _takes_headers(document, keys):
-        parent[keys[-1]] = value
-    else:
-        parent[keys[-1]] = value if isinstance(value, Item) else _inline(value)
-    return document.as_string()
+    # A [header] reads best, but inside braces it is invalid, and among dotted keys it captures the next ones.
+    if isinstance(value, dict | list):
+        with suppress(ValueError, KeyError):
+            with_header = _assign(text, keys, value)
+            if _find(load(with_header), keys) == value:
+                return with_header
+    return _assign(text, keys, _inline(value))
 
 
 def append(text: str, keys: Sequence[str], value: Any) -> str:
-    document = tomlkit.parse(text)
+    # tomlkit would join a new [[table]] to a last line that has no newline.
+    document = tomlkit.parse(text.removesuffix("\n") + "\n")
     items = _find(document, keys)
     items.append(_inline(value) if isinstance(items, Array) else value)
     return document.as_string()
@@ -45,7 +48,7 @@ def append(text: str, keys: Sequence[str], value: Any) -> str:
 def remove(text: str, keys: Sequence[str], key: str | int) -> str:
     document = tomlkit.parse(text)
     del _find(document, keys)[key]
-    return document.as_string()
+    return _keep_comments(text, document.as_string())
 
 
 def _find(node: Any, keys: Sequence[str]) -> Any:
@@ -54,16 +57,27 @@ def _find(node: Any, keys: Sequence[str]) -> Any:
     return node
 
 
-def _takes_headers(document: tomlkit.TOMLDocument, keys: Sequence[str]) -> bool:
-    """Whether a [table] may go at `keys`: not inside braces, nor in place of a value."""
-    node: Any = document
-    for key in keys:
-        if key not in node:
-            return True
-        node = node[key]
-        if isinstance(node, InlineTable) or not isinstance(node, dict):
-            return False
-    return isinstance(node, Table)
+def _assign(text: str, keys: Sequence[str], value: Any) -> str:
+    document = tomlkit.parse(text)
+    _find(document, keys[:-1])[keys[-1]] = value
+    return _keep_comments(text, document.as_string())
+
+
+def _keep_comments(before: str, after: str) -> str:
+    """Put back lost comment lines: tomlkit drops a table with the comment that introduces the next one."""
+    if before.count("#") <= after.count("#"):
+        return after
+    old, new = before.split("\n"), after.split("\n")
+    lines: list[str] = []
+    for tag, old_from, old_to, new_from, new_to in SequenceMatcher(None, old, new).get_opcodes():
+        lines += new[new_from:new_to]
+        if tag != "equal":
+            lines += [
+                line
+                for line in old[old_from:old_to]
+                if line.lstrip().startswith("#") and line not in new[new_from:new_to]
+            ]
+    return "\n".join(lines)
 
 
 def _inline(value: Any) -> Any:
