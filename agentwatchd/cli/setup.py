@@ -1,6 +1,4 @@
-"""`connect`, `disconnect` and `doctor`. Imports are local, so that other commands skip their cost."""
-
-from __future__ import annotations
+"""`connect`, `disconnect` and `doctor`."""
 
 import json
 import os
@@ -8,19 +6,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from agentwatchd.cli.api import Api, DaemonDown
 from agentwatchd.cli.common import ConfigOption, JsonOption
+from agentwatchd.config import Settings, load_settings
+from agentwatchd.config.hosts import HOST_NAMES
+from agentwatchd.config.tokens import host_token
+from agentwatchd.connect.doctor import check_host, check_mcp
+from agentwatchd.connect.plan import Plan, carry_out, connections, plan_connect, plan_disconnect
+from agentwatchd.connect.preview import preview
+from agentwatchd.connect.recipe import Check, Site
+from agentwatchd.connect.recipes import host_name, load_recipe
 from agentwatchd.errors import UserError
 
-if TYPE_CHECKING:
-    from agentwatchd.config import Settings
-    from agentwatchd.connect.plan import Plan
-    from agentwatchd.connect.recipe import Check, Site
-
-_HOSTS = "opencode, claude, codex, gemini, copilot or agent-teams"
+_HOSTS = ", ".join(HOST_NAMES)
 HostArgument = Annotated[str, typer.Argument(help=f"One of {_HOSTS}.")]
 ProjectOption = Annotated[bool, typer.Option("--project", help="Only the project in the current directory.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show the changes and make none.")]
@@ -42,10 +44,6 @@ def connect(
     config: ConfigOption = None,
 ) -> None:
     """Add the hooks, MCP entry and settings that let the daemon supervise a host."""
-    from agentwatchd.config import load_settings
-    from agentwatchd.connect.plan import connections, plan_connect
-    from agentwatchd.connect.recipes import host_name, load_recipe
-
     host, settings = host_name(host), load_settings(config)
     recipe = load_recipe(host)
     if project and not recipe.takes_project:
@@ -76,10 +74,6 @@ def disconnect(
     config: ConfigOption = None,
 ) -> None:
     """Remove exactly what `connect` added."""
-    from agentwatchd.config import load_settings
-    from agentwatchd.connect.plan import connections, plan_disconnect
-    from agentwatchd.connect.recipes import host_name
-
     host, settings = host_name(host), load_settings(config)
     scopes = [each.project for each in connections(settings.state_dir) if each.host == host]
     asked = Path.cwd() if project else None
@@ -102,9 +96,6 @@ def doctor(
     config: ConfigOption = None,
 ) -> None:
     """Check each link between the hosts and the daemon. Exits with 1 if one is broken."""
-    from agentwatchd.config import load_settings
-    from agentwatchd.connect.recipes import host_name
-
     results = []
     for subject, check in _examine(load_settings(config), host_name(host) if host else None, test_alert):
         results.append({"host": subject, **asdict(check)})
@@ -120,18 +111,12 @@ def doctor(
 
 
 def _site(settings: Settings, host: str, project: Path | None, directory: Path | None) -> Site:
-    from agentwatchd.config.tokens import load_tokens
-    from agentwatchd.connect.recipe import Site
-
-    token = load_tokens(settings).host
+    token = host_token(settings)
     return Site(host, settings.url, settings.state_dir, Path.home(), token, os.environ, project, directory)
 
 
 def _review_and_apply(settings: Settings, make_plan: Callable[[], Plan], dry_run: bool, yes: bool) -> bool:
     """Show the plan, ask, and carry it out. False for a dry run."""
-    from agentwatchd.connect.plan import carry_out
-    from agentwatchd.connect.preview import preview
-
     plan = make_plan()
     for line in preview(plan):
         typer.secho(line, fg=_DIFF_COLOURS.get(line[0]), bold=line[0].isalpha())
@@ -153,37 +138,28 @@ def _review_and_apply(settings: Settings, make_plan: Callable[[], Plan], dry_run
 
 def _reload(settings: Settings) -> bool:
     """Tell the daemon what is connected now. False when it is down: it reads that as it starts."""
-    from agentwatchd.cli.api import Api, ApiError, DaemonDown
-
     try:
         Api(settings).post("/v1/hosts/reload")
     except DaemonDown:
         return False
-    except ApiError as error:
+    except UserError as error:
         typer.echo(f"The daemon did not take the change ({error}); restart it.", err=True)
     return True
 
 
 def _examine(settings: Settings, only: str | None, test_alert: bool) -> Iterator[tuple[str | None, Check]]:
     """Every check, with the host that it is about."""
-    from agentwatchd.cli.api import Api, ApiError, DaemonDown
-    from agentwatchd.config.tokens import load_tokens
-    from agentwatchd.connect.doctor import check_host, check_mcp
-    from agentwatchd.connect.plan import connections
-    from agentwatchd.connect.recipe import Check
-    from agentwatchd.connect.recipes import load_recipe
-
     live: dict[str, Any] | None = None
     try:
         live = Api(settings).get("/v1/hosts")["hosts"]
     except DaemonDown:
         yield None, Check("daemon", "fail", f"nothing answers at {settings.url}", "agentwatchd serve")
-    except ApiError as error:
+    except UserError as error:
         fix = "give this command the daemon's --config and AGENTWATCHD_TOKEN"
         yield None, Check("daemon", "fail", str(error), fix)
     else:
         yield None, Check("daemon", "ok", f"answers at {settings.url}")
-        yield from ((None, check) for check in check_mcp(settings.url, load_tokens(settings).host))
+        yield from ((None, check) for check in check_mcp(settings.url, host_token(settings)))
         if test_alert:
             yield from ((None, check) for check in _test_alert(settings))
 
@@ -201,9 +177,6 @@ def _examine(settings: Settings, only: str | None, test_alert: bool) -> Iterator
 
 
 def _test_alert(settings: Settings) -> Iterator[Check]:
-    from agentwatchd.cli.api import Api
-    from agentwatchd.connect.recipe import Check
-
     channels = Api(settings).post("/v1/alerts/test")["channels"]
     if not channels:
         yield Check("alert", "fail", "there is no channel", "add one to the daemon's configuration")

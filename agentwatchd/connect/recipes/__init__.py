@@ -8,14 +8,15 @@ from agentwatchd.errors import UserError
 
 
 def host_name(typed: str) -> str:
-    """The name of the host that the user means: `Agent-Teams` is `agent_teams`."""
-    known = sorted(module.name for module in pkgutil.iter_modules(__path__))
-    name = typed.strip().lower().replace("-", "_")
+    """The name of the host that the user means: `Agent_Teams` is `agent-teams`."""
+    known = sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__))
+    name = typed.strip().lower().replace("_", "-")
     if name not in known:
         raise UserError(f"unknown host {typed!r}: choose from {', '.join(known)}")
     return name
 
 
 def load_recipe(host: str) -> Recipe:
-    recipe: Recipe = importlib.import_module(f"{__name__}.{host_name(host)}").RECIPE
+    module = host_name(host).replace("-", "_")
+    recipe: Recipe = importlib.import_module(f"{__name__}.{module}").RECIPE
     return recipe
