@@ -177,7 +177,11 @@ def _examine(settings: Settings, only: str | None, test_alert: bool) -> Iterator
 
 
 def _test_alert(settings: Settings) -> Iterator[Check]:
-    channels = Api(settings).post("/v1/alerts/test")["channels"]
+    try:
+        channels = Api(settings).post("/v1/alerts/test")["channels"]
+    except UserError as error:
+        yield Check("alert", "fail", str(error), "look at the daemon's log")
+        return
     if not channels:
         yield Check("alert", "fail", "there is no channel", "add one to the daemon's configuration")
     for channel in channels:
