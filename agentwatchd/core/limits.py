@@ -1,0 +1,55 @@
+"""Caps on what the daemon will remember, so that no sender can exhaust its memory."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from agentwatchd.core.events import Event, RuntimeEvent, TaskUpdated
+from agentwatchd.core.names import name_key
+from agentwatchd.core.roster import Roster
+from agentwatchd.errors import UserError
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    teams: PositiveInt = 20_000
+    members: PositiveInt = 50_000
+    sessions: PositiveInt = 100_000
+    tasks: PositiveInt = 200_000
+
+
+class OverLimit(UserError):
+    pass
+
+
+def check_limits(roster: Roster, events: Sequence[Event], limits: Limits) -> None:
+    if all(count + len(events) <= getattr(limits, kind) for kind, count in _counts(roster).items()):
+        return
+    new: dict[str, set[object]] = {kind: set() for kind in Limits.model_fields}
+    for event in events:
+        team_key, name = name_key(event.team), getattr(event, "member", None)
+        team = roster.teams.get(team_key)
+        member = roster.member(event.team, name) if name else None
+        if team is None:
+            new["teams"].add(team_key)
+        if name and member is None:
+            new["members"].add((team_key, name_key(name)))
+        if isinstance(event, TaskUpdated) and not (team and event.task.id in team.board.tasks):
+            new["tasks"].add((team_key, event.task.id))
+        if isinstance(event, RuntimeEvent) and not (
+            member and (event.session or member.root_id) in member.sessions
+        ):
+            new["sessions"].add((team_key, name_key(event.member), event.session))
+    for kind, count in _counts(roster).items():
+        if new[kind] and count + len(new[kind]) > (limit := getattr(limits, kind)):
+            raise OverLimit(f"this would make more than {limit} {kind}; the setting is limits.{kind}")
+
+
+def _counts(roster: Roster) -> dict[str, int]:
+    return {
+        "teams": len(roster.teams),
+        "members": roster.member_count,
+        "sessions": roster.session_count,
+        "tasks": roster.task_count,
+    }

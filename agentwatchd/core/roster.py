@@ -1,0 +1,196 @@
+"""Who exists: teams and members by name, hosts' sessions by id, and their saved form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from pydantic import TypeAdapter
+
+from agentwatchd.core import planning, sessions
+from agentwatchd.core.agenda import finished
+from agentwatchd.core.decisions import Forget
+from agentwatchd.core.events import Bound
+from agentwatchd.core.names import name_key
+from agentwatchd.core.policy import Rulebook
+from agentwatchd.core.state import Binding, Member, Team
+
+
+@dataclass(slots=True)
+class Shared:
+    """What belongs to no one team."""
+
+    last_order: int = 0
+    bindings: list[Binding] = field(default_factory=list)
+    # The nudge and notice counts of forgotten members, by team and member key, so that no id repeats.
+    counts: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
+
+
+_TEAM, _SHARED = TypeAdapter(Team), TypeAdapter(Shared)
+SHARED_KEY = ""  # No team has this name.
+
+
+class Roster:
+    def __init__(self, rules: Rulebook) -> None:
+        self.rules = rules
+        self.teams: dict[str, Team] = {}
+        self.shared = Shared()
+        self.hosted: dict[str, Member] = {}  # By the id of a session that an adapter serves.
+        self.unsaved: set[str] = set()
+        self.member_count = self.session_count = self.task_count = 0
+
+    def team(self, name: str) -> Team | None:
+        return self.teams.get(name_key(name))
+
+    def member(self, team_name: str, name: str) -> Member | None:
+        team = self.teams.get(name_key(team_name))
+        return team.members.get(name_key(name)) if team else None
+
+    def members(self) -> Iterator[Member]:
+        return (member for team in self.teams.values() for member in team.members.values())
+
+    def member_of_session(self, session_id: str) -> Member | None:
+        member = self.hosted.get(session_id)
+        return member if member and session_id in member.sessions else None
+
+    def use_rules(self, rules: Rulebook) -> None:
+        self.rules = rules
+        for team in self.teams.values():
+            self.apply_rules(team)
+
+    def apply_rules(self, team: Team) -> None:
+        team.policy = self.rules.team_policies.get(team.key, self.rules.policy)
+        team.mode = self.rules.team_modes.get(
+            team.key, "shadow" if team.shadow_by_default else self.rules.mode
+        )
+
+    def team_for(self, name: str, now: float) -> Team:
+        """The team that is about to change, made if need be."""
+        key = name_key(name)
+        if (team := self.teams.get(key)) is None:
+            team = self.teams[key] = Team(name, self._next_order(), created_at=now, key=key)
+            self.apply_rules(team)
+        team.changed_at = now
+        self.unsaved.add(key)
+        return team
+
+    def add_member(self, team: Team, name: str, now: float) -> Member:
+        key = name_key(name)
+        member = Member(name, self._next_order(), joined_at=now, offline_since=now, key=key, team=team)
+        member.nudges, member.notices = self.shared.counts.get(team.key, {}).get(key, (0, 0))
+        team.members[key] = member
+        self.member_count += 1
+        return member
+
+    def _next_order(self) -> int:
+        self.shared.last_order += 1
+        return self.shared.last_order
+
+    @staticmethod
+    def mark_presence(member: Member) -> None:
+        if member.root and member.active:
+            member.team.online[member.key] = member
+        else:
+            member.team.online.pop(member.key, None)
+
+    def bind(self, member: Member, event: Bound, now: float) -> Member | None:
+        """Returns the member that a running session was taken from."""
+        former = self.member_of_session(event.session or "")
+        if former is None:
+            wanted = Binding(member.team.name, member.name, event.session, event.cwd)
+            kept = [each for each in self.shared.bindings if each != wanted]
+            if event.session or event.cwd:
+                self.shared.bindings = [*kept, wanted]
+            else:
+                self.shared.bindings = [
+                    each for each in kept if self.member(each.team, each.member) is not member
+                ]
+            return None
+        if former is member or member.root or former.root is None or former.root.id != event.session:
+            return None
+        self._hand_over(former, member, now)
+        return former
+
+    def _hand_over(self, former: Member, member: Member, now: float) -> None:
+        """The root moves with its descendants, its todos, and whatever held it."""
+        self.team_for(former.team.name, now)
+        root_id, former.root_id = former.root_id or "", None
+        for session in [session for session in former.sessions.values() if session.top == root_id]:
+            member.sessions[session.id] = former.sessions.pop(session.id)
+            self.hosted[session.id] = member
+        sessions.make_root(member, member.sessions[root_id], now)
+        member.holds, member.blind_since, member.last_event_at = (
+            replace(former.holds),
+            former.blind_since,
+            now,
+        )
+        if former.paused_until > max(now, member.paused_until):
+            member.team.pauses[member.key] = former.paused_until
+        planning.replace_todos(member, former.todos, now)
+        planning.replace_todos(former, (), now)
+        sessions.replace_root(former, now)
+        if former.team.solo:
+            former.left_at = now
+
+    def forgettable(self, before: float, now: float) -> Iterator[Forget]:
+        """Sessions that ended before that time, and teams that have had nothing to do since."""
+        for team in self.teams.values():
+            if team.changed_at < before and _is_finished(team, now):
+                yield Forget(at=now, team=team.name)
+                continue
+            for member in team.members.values():
+                ended = [
+                    session.id
+                    for session in member.sessions.values()
+                    if session.ended and session.ended_at < before and session.id != member.root_id
+                ]
+                if ended:
+                    yield Forget(at=now, team=team.name, member=member.name, sessions=ended)
+
+    def forget(self, team: Team) -> None:
+        del self.teams[team.key]
+        for member in team.members.values():
+            if member.nudges or member.notices:
+                self.shared.counts.setdefault(team.key, {})[member.key] = (member.nudges, member.notices)
+            member.sessions.clear()
+
+    def recount(self) -> None:
+        """Make the totals exact. Between calls they can only be too high."""
+        self.hosted = {id_: member for id_, member in self.hosted.items() if id_ in member.sessions}
+        self.member_count = sum(len(team.members) for team in self.teams.values())
+        self.session_count = sum(len(member.sessions) for member in self.members())
+        self.task_count = sum(len(team.board.tasks) for team in self.teams.values())
+
+    def save(self) -> Iterator[tuple[str, bytes | None]]:
+        """What has changed since the last call, by team key; None for a team that is gone."""
+        yield SHARED_KEY, _SHARED.dump_json(self.shared)
+        while self.unsaved:
+            key = self.unsaved.pop()
+            yield key, _TEAM.dump_json(self.teams[key]) if key in self.teams else None
+
+    def load(self, key: str, saved: bytes) -> None:
+        if key == SHARED_KEY:
+            self.shared = _SHARED.validate_json(saved)
+            return
+        team = self.teams[key] = _TEAM.validate_json(saved)
+        team.key = key
+        self.apply_rules(team)
+        for task in team.board.tasks.values():
+            team.board.link(task)
+        for member_key, member in team.members.items():
+            member.key, member.team = member_key, team
+            sessions.reindex(member)
+            planning.build_agenda(member)
+            self.mark_presence(member)
+            for session in member.sessions.values():
+                if session.host and not (session.ended and session.id in self.hosted):
+                    self.hosted[session.id] = member
+
+
+def _is_finished(team: Team, now: float) -> bool:
+    if any(until > now for until in team.pauses.values()):
+        return False
+    if any(member.outstanding or member.busy or member.tripped for member in team.members.values()):
+        return False
+    if team.solo:
+        return not any(member.agenda.size for member in team.online.values())
+    has_work = any(member.agenda.size for member in team.members.values())
+    return not team.online and not has_work and all(map(finished, team.board.tasks.values()))

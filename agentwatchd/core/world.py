@@ -1,0 +1,283 @@
+"""The supervisor: events in, decisions out, time as an argument.
+
+State changes in two ways only: an event is *folded* in, or a decision is *recorded*. `ingest` and `advance`
+do both and decide as well. A restart calls `fold` and `record` with what the journal holds, and so decides
+nothing again.
+
+An event decides at once only what its sender must hear: a trip, a stall mark, the verdict on a report.
+The rest waits for `advance`, after every event of the same moment, so an event wins a tie with a deadline.
+"""
+
+from agentwatchd.core import deciding, effects, planning, reports, runtime, sessions, waking
+from agentwatchd.core import decisions as de
+from agentwatchd.core import events as ev
+from agentwatchd.core.activation import evaluate
+from agentwatchd.core.names import name_key
+from agentwatchd.core.policy import Rulebook
+from agentwatchd.core.roster import Roster
+from agentwatchd.core.schedule import Schedule, Subject
+from agentwatchd.core.state import WHOLE_TEAM, Member, Session, Team
+from agentwatchd.core.times import FOREVER, LONG_AGO
+
+_WORK = frozenset({ev.Step, ev.ToolStarted, ev.ToolFinished, ev.RuntimeActivity})
+_RUNTIME = frozenset(ev.RuntimeEvent.__subclasses__())
+
+
+class World(Roster):
+    def __init__(self, rules: Rulebook) -> None:
+        super().__init__(rules)
+        self.now = LONG_AGO
+        self.decided: list[de.Decision] = []  # The caller empties these two.
+        self.halts: list[de.Halt] = []
+        self._schedule = Schedule()
+
+    def ingest(self, event: ev.Event, now: float) -> Member | None:
+        """Call `advance(now, ties=False)` first. Returns the member that the event is about."""
+        member, session, finding = self.fold(event, now)
+        if finding:
+            self.decide(finding)
+        if member and session:
+            if session.breaker.open_until > now:
+                self._halt(member, session)
+            elif type(event) is ev.TurnSettled and event.can_continue and session is member.root:
+                self._continue_inline(member, now)
+        return member
+
+    def repeat_halt(self, duplicate: ev.Event, now: float) -> None:
+        """A duplicate changes nothing, but its sender may have missed the first answer."""
+        if isinstance(duplicate, ev.RuntimeEvent) and (
+            member := self.member(duplicate.team, duplicate.member)
+        ):
+            session = member.sessions.get(duplicate.session or member.root_id or "")
+            if session and session.breaker.open_until > now:
+                self._halt(member, session)
+
+    def _halt(self, member: Member, session: Session) -> None:
+        self.halts.append(de.Halt(member.team.name, member.name, session.id, session.breaker.reason or ""))
+
+    def advance(self, until: float, *, ties: bool = True) -> None:
+        """Take every decision that falls due before `until`, and with `ties`, at it."""
+        while (at := self.next_deadline()) < until or (ties and at == until):
+            self.now = at = max(at, self.now)
+            for subject in self._schedule.take(at):
+                self._look_at(subject, at)
+        self.now = max(until, self.now)
+
+    def next_deadline(self) -> float:
+        return self.now if self._schedule.changed else self._schedule.next_deadline()
+
+    def decide(self, decision: de.Decision) -> None:
+        self.record(decision)
+        self.decided.append(decision)
+
+    def use_rules(self, rules: Rulebook) -> None:
+        super().use_rules(rules)
+        self.look_at_everything()
+
+    def look_at_everything(self) -> None:
+        for team in self.teams.values():
+            self._schedule.changed.update((team, *team.members.values()))
+
+    def _look_at(self, subject: Subject, now: float) -> None:
+        while True:
+            if isinstance(subject, Team):
+                outcome = deciding.next_for_team(subject, now)
+            else:
+                outcome = deciding.next_for_member(subject, now)
+            if isinstance(outcome, de.Fact):
+                self.decide(outcome)
+            else:
+                break
+        self._schedule.changed.discard(subject)
+        self._schedule.set(subject, outcome)
+        if isinstance(subject, Member) and not subject.busy and "" in subject.team.board.by_person:
+            # Its idleness can make an unowned task a snag.
+            team = subject.team
+            if (at := subject.idle_since + team.policy.board_stuck_after) > now:
+                self._schedule.set(team, at)
+
+    def _continue_inline(self, member: Member, now: float) -> None:
+        verdict = evaluate(member, now, inline=True)
+        if verdict.due_at <= now and not member.outstanding:
+            decision = deciding.nudge_or_suppress(member, verdict, now, inline=True)
+            self.decide(decision)
+            if isinstance(decision, de.Nudge) and not decision.shadow:
+                self.decide(de.Delivery.of(decision, now, "delivered"))
+
+    def fold(self, event: ev.Event, now: float) -> tuple[Member | None, Session | None, de.Decision | None]:
+        """Returns the event's member and session, and what it would decide at once."""
+        self.now = now
+        if type(event) not in _RUNTIME:
+            return self._fold_other(event, now)
+        assert isinstance(event, ev.RuntimeEvent)
+        team = self.team_for(event.team, now)
+        member = team.members.get(name_key(event.member)) or self._member_for(team, event.member, now)
+        team.observed.evaluations += 1
+        session_id = event.session or member.root_id or "main"
+        root, was_busy = member.root, bool(member.busy)
+        if (session := member.sessions.get(session_id)) is None:
+            session = sessions.first_seen(member, session_id, event, now)
+            self.session_count += 1
+        breaker, policy = session.breaker, team.policy
+        finding: de.Decision | None = None
+        if breaker.open_until > now and type(event) is not ev.SessionEnded:
+            if type(event) is ev.Step and now - breaker.tripped_at >= policy.halt_failed_after:
+                breaker.halt_failed = True
+        elif rule := runtime.observe(member, session, event, now):
+            finding = self._trip(member, session, rule, now)
+        elif (
+            (trigger := runtime.STALL_TRIGGERS.get(type(event)))
+            and session.live
+            and runtime.stronger_stall(member, trigger, now)
+        ):
+            finding = de.Stall(at=now, team=team.name, member=member.name, reason=trigger)
+        if type(event) is ev.SessionStarted:
+            team.solo |= event.solo
+            if session.host:
+                self.hosted[session.id] = member
+        if member.root is not root:
+            self._follow_presence(member, now)
+        # More work in an open turn only puts deadlines off, so the look that is already planned will do.
+        elif was_busy and type(event) in _WORK and not member.escalations:
+            self._schedule.set(member, now + min(policy.turn_hung_after, policy.tool_hung_after))
+            return member, session, finding
+        self._schedule.changed.add(member)
+        return member, session, finding
+
+    def _trip(self, member: Member, session: Session, rule: str, now: float) -> de.Trip | None:
+        team, shadow = member.team, member.team.mode == "shadow"
+        if shadow and now - session.breaker.tripped_at < team.policy.breaker_cooldown:
+            return None  # Nothing stops a storm in shadow, and one record of it is enough.
+        until = session.breaker.cooldown_end(now, team.policy)
+        return de.Trip(
+            at=now,
+            team=team.name,
+            member=member.name,
+            session=session.id,
+            reason=rule,
+            until=until,
+            shadow=shadow,
+        )
+
+    def _fold_other(self, event: ev.Event, now: float) -> tuple[Member | None, None, de.Decision | None]:
+        name: str | None = getattr(event, "member", None)
+        member = self.member(event.team, name) if name else None
+        if member is None and isinstance(event, ev.CREATES_NOTHING):
+            return None, None, reports.judge(None, event, now) if isinstance(event, ev.Report) else None
+        team = self.team_for(event.team, now)
+        team.observed.evaluations += 1
+        match event:
+            case ev.TaskUpdated():
+                self._change_task(team, event.task.id, event.task, now)
+            case ev.TaskDeleted():
+                self._change_task(team, event.task_id, None, now)
+            case ev.BoardMirrored():
+                team.board.source, team.shadow_by_default = event.source, event.shadow
+                self.apply_rules(team)
+                self._schedule.changed.update(team.members.values())
+            case ev.Paused() | ev.Resumed():
+                self._pause(team, event, now)
+            case ev.Report():
+                return member, None, reports.judge(member, event, now)
+            case ev.MemberEvent():
+                member = member or self._member_for(team, event.member, now)
+                self._fold_into_member(member, event, now)
+        if member:
+            self._schedule.changed.add(member)
+        return member, None, None
+
+    def _fold_into_member(self, member: Member, event: ev.MemberEvent, now: float) -> None:
+        match event:
+            case ev.MemberJoined():
+                if event.host != "generic" or not (member.root and member.root.host):
+                    member.host = event.host
+                member.lead, member.left_at = event.lead, None
+                self._change_role(member, now)
+            case ev.MemberLeft() if member.active:
+                member.left_at = now
+                self._change_role(member, now)
+            case ev.TodosReplaced():
+                session = member.sessions.get(event.session or "")
+                if session is None or session.id == member.root_id:
+                    planning.replace_todos(member, event.todos, now)
+            case ev.FeedLost() if member.blind_since is None:
+                member.blind_since = now
+            case ev.FeedRestored() if member.blind_since is not None:
+                member.blind_since, member.idle_floor = None, now
+            case ev.NudgeRequested():
+                effects.request_retry(member, now)
+            case ev.BreakerReset():
+                effects.reset_breakers(member, event.session, now)
+            case ev.Bound():
+                if former := self.bind(member, event, now):
+                    self._change_role(former, now)
+                    self._follow_presence(member, now)
+
+    def _member_for(self, team: Team, name: str, now: float) -> Member:
+        member = self.add_member(team, name, now)
+        self._change_role(member, now)
+        return member
+
+    def _change_role(self, member: Member, now: float) -> None:
+        planning.take_role(member, now)
+        self._follow_presence(member, now)
+        self._review_board(member.team, now)
+        self._schedule.changed.add(member)
+
+    def _follow_presence(self, member: Member, now: float) -> None:
+        team = member.team
+        was_online = bool(team.online)
+        self.mark_presence(member)
+        if bool(team.online) != was_online:
+            team.online_since = now
+            self._schedule.changed.update(
+                team.members.values()
+            )  # An absent teammate matters now, or no more.
+            self._review_board(team, now)
+
+    def _change_task(self, team: Team, task_id: str, task: ev.Task | None, now: float) -> None:
+        self.task_count += (task is not None) - (task_id in team.board.tasks)
+        self._schedule.changed.update(planning.change_task(team, task_id, task, now))
+        self._review_board(team, now)
+
+    def _review_board(self, team: Team, now: float) -> None:
+        if team.board.tasks or team.stuck:
+            self._schedule.set(
+                team, now + (team.policy.settle if team.stuck else team.policy.board_stuck_after)
+            )
+
+    def _pause(self, team: Team, event: ev.Paused | ev.Resumed, now: float) -> None:
+        key = name_key(event.member) if event.member else WHOLE_TEAM
+        if isinstance(event, ev.Paused) and (event.until is None or event.until > now):
+            team.pauses[key] = FOREVER if event.until is None else event.until
+        elif team.pauses.get(key, LONG_AGO) > now:
+            team.pauses[key] = now
+        if key == WHOLE_TEAM:
+            self._schedule.changed.update((team, *team.members.values()))
+
+    def record(self, decision: de.Decision) -> None:
+        if isinstance(decision, de.Woke):
+            self._wake(decision)
+            return
+        if (team := self.teams.get(name_key(decision.team))) is None:
+            return
+        self.unsaved.add(team.key)
+        if decision.member is not None:
+            if member := team.members.get(name_key(decision.member)):
+                effects.apply_to_member(member, decision)
+                self._schedule.changed.add(member)
+        elif isinstance(decision, de.Escalate | de.Resolve):
+            effects.apply_to_team(team, decision)
+        else:
+            self.forget(team)
+            self._schedule.drop(team, *team.members.values())
+            return
+        if team.untold:
+            self._schedule.changed.update(team.leads.values())
+
+    def _wake(self, woke: de.Woke) -> None:
+        self.now = woke.at
+        self.unsaved.update(self.teams)
+        for team in self.teams.values():
+            waking.wake(team, woke)
+        self.look_at_everything()
