@@ -1,0 +1,70 @@
+"""Finding and reading the settings, with errors that name the key."""
+
+import os
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_args
+
+from platformdirs import user_config_path
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import SettingsError
+
+from agentwatchd.config.settings import Settings
+from agentwatchd.errors import UserError, field_path
+
+
+def config_file(path: Path | None = None) -> Path | None:
+    """The one given, else `AGENTWATCHD_CONFIG`, else the user's own if there is one."""
+    if named := path or os.environ.get("AGENTWATCHD_CONFIG"):
+        return Path(named).absolute()
+    usual = user_config_path("agentwatchd") / "agentwatchd.toml"
+    return usual if usual.exists() else None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
+
+
+def load_settings(path: Path | None = None) -> Settings:
+    path = config_file(path)
+    try:
+        values = tomllib.loads(read_text(path)) if path else {}
+        if private := [key for key in values if key.startswith("_")]:  # Those would steer pydantic-settings.
+            raise UserError(f"{path}: {private[0]}: unknown key")
+        return Settings(**values)
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path}: {error}") from None
+    except SettingsError as error:
+        raise UserError(
+            f"an AGENTWATCHD_ variable that holds a list or a table must be JSON: {error}"
+        ) from None
+    except ValidationError as error:
+        raise UserError("\n".join(_explain(problem, path) for problem in error.errors())) from None
+
+
+def _explain(problem: ErrorDetails, path: Path | None) -> str:
+    location = problem["loc"]
+    variable = "AGENTWATCHD_" + "__".join(map(str, location)).upper()
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "extra_forbidden":
+        close = get_close_matches(str(location[-1]), _keys_at(location[:-1]), n=1)
+        message = "unknown key" + (f"; did you mean {close[0]}?" if close else "")
+    if variable in os.environ or path is None:
+        return f"{variable}: {message}"
+    return f"{path}: {field_path(location)}: {message}"
+
+
+def _keys_at(location: tuple[str | int, ...]) -> list[str]:
+    kind: Any = Settings
+    for part in location:
+        is_table = isinstance(kind, type) and issubclass(kind, BaseModel)
+        kind = kind.model_fields[part].annotation if is_table else get_args(kind)[-1]
+    return list(getattr(kind, "model_fields", ()))

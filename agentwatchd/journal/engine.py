@@ -1,0 +1,274 @@
+"""The one writer. Each round applies whatever has queued, commits it once, and only then answers.
+
+Between applying and committing, memory is ahead of the disk, so reads wait for the round's end. If the commit
+fails, memory is thrown away and rebuilt from the disk.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import anyio
+import structlog
+
+from agentwatchd.config import Settings
+from agentwatchd.core.decisions import Woke
+from agentwatchd.core.events import Event
+from agentwatchd.core.names import name_key
+from agentwatchd.core.times import DAY
+from agentwatchd.core.world import World
+from agentwatchd.journal.clock import Clock
+from agentwatchd.journal.store import EventKey, Store
+from agentwatchd.journal.transaction import Memory, Receipt, Transaction, restore
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+ROUND_SIZE = 2000  # Events, after which a round takes no further job.
+MAX_QUEUED_PER_TEAM = 10_000
+OVERSLEPT = 5.0  # A deadline missed by this much means that the process was not running.
+RETRY_EVERY = 1.0
+
+
+class Unavailable(Exception):
+    """The journal cannot be written now. Nothing of the request was stored."""
+
+
+class Overloaded(Exception):
+    """This team has too much waiting already."""
+
+
+@dataclass(slots=True)
+class _Job:
+    work: Callable[..., Any]
+    size: int = 1
+    ids: Sequence[EventKey] = ()
+    done: anyio.Event = field(default_factory=anyio.Event)
+    result: Any = None
+    error: Exception | None = None
+
+    async def outcome(self) -> Any:
+        await self.done.wait()
+        if self.error:
+            raise self.error
+        return self.result
+
+
+@dataclass(slots=True)
+class Round:
+    """What listeners hear after each commit."""
+
+    transaction: Transaction
+    evaluation_seconds: float
+    commit_seconds: float
+
+
+class Engine:
+    def __init__(self, store: Store, memory: Memory, settings: Settings, clock: Clock) -> None:
+        self.store, self.memory, self.settings, self.clock = store, memory, settings, clock
+        self.listeners: list[Callable[[Round], None]] = []
+        self.healthy = True
+        self.committed_seq = memory.seq
+        self._jobs: deque[_Job] = deque()
+        self._reads: list[_Job] = []
+        self._queued_by_team: Counter[str] = Counter()
+        self._writing = anyio.Lock(fast_acquire=True)
+        self._wake, self._committed = anyio.Event(), anyio.Event()
+        self._ahead_of_disk = self._stopping = self._checkpoint_wanted = False
+        self._unwatched_since = memory.last_seen
+
+    @classmethod
+    async def restore(cls, store: Store, settings: Settings, clock: Clock) -> "Engine":
+        return cls(store, await restore(store, settings.rulebook()), settings, clock)
+
+    async def submit(self, events: Sequence[Event]) -> Receipt:
+        """Returns once the events are on disk."""
+        if not events:
+            return Receipt()
+        team, queued = name_key(events[0].team), self._queued_by_team
+        if queued[team] >= MAX_QUEUED_PER_TEAM:
+            raise Overloaded(f"too many events of {events[0].team} are waiting to be stored")
+        ids = [(name_key(event.team), event.id) for event in events if event.id is not None]
+        queued[team] += len(events)
+        try:
+            receipt: Receipt = await self._enqueue(
+                _Job(lambda tx: tx.ingest(events), len(events), ids)
+            ).outcome()
+            return receipt
+        finally:
+            queued[team] -= len(events)
+            if not queued[team]:
+                del queued[team]
+
+    async def transact(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` with nothing in between, and return once its changes are on disk.
+
+        To refuse, it must raise before it changes anything. Event ids are checked only by `submit`.
+        """
+        result: T = await self._enqueue(_Job(work)).outcome()
+        return result
+
+    async def read(self, look: Callable[[World, float], T]) -> T:
+        """Call `look` with committed state and the time."""
+        if not self._ahead_of_disk:
+            return look(self.memory.world, self.clock.now())
+        if not self.healthy:
+            raise Unavailable("the journal cannot be read")
+        self._reads.append(job := _Job(look))
+        result: T = await job.outcome()
+        return result
+
+    async def catch_up(self) -> None:
+        """Wait for what has queued, so that the next read knows all that the daemon has heard."""
+        if self._jobs or self.clock.has_jumped():
+            await self.transact(lambda _tx: None)
+
+    async def wait_for_record(self, after: int) -> None:
+        while self.committed_seq <= after:
+            await self._committed.wait()
+
+    async def use_settings(self, settings: Settings) -> None:
+        def apply(tx: Transaction) -> None:
+            self.settings = settings
+            tx.world.use_rules(settings.rulebook())
+
+        await self.checkpoint()  # So that a restart folds no old event under the new thresholds.
+        await self.transact(apply)
+
+    async def checkpoint(self) -> None:
+        def want(_tx: Transaction) -> None:
+            self._checkpoint_wanted = True
+
+        await self.transact(want)
+
+    async def prune(self, before: float, most: int) -> int:
+        async with self._writing:
+            try:
+                return await self.store.prune(before, most)
+            except Exception as error:
+                await self.store.rollback()
+                raise Unavailable(f"the journal cannot be pruned: {error}") from error
+
+    def stop(self) -> None:
+        """`run` commits what has queued, saves a checkpoint and returns."""
+        self._stopping = True
+        self._wake.set()
+
+    async def run(self) -> None:
+        while True:
+            last = self._stopping and not self._jobs
+            self._checkpoint_wanted |= last
+            async with self._writing:
+                await (self._round() if self.healthy else self._recover())
+            if last and not self._jobs:
+                return
+            if not self._jobs and not self._stopping:
+                await self._sleep()
+
+    def _enqueue(self, job: _Job) -> _Job:
+        if not self.healthy or self._stopping:
+            raise Unavailable("the daemon is stopping" if self._stopping else "the journal cannot be written")
+        self._jobs.append(job)
+        self._wake.set()
+        return job
+
+    async def _sleep(self) -> None:
+        delay = self.memory.world.next_deadline() - self.clock.now() if self.healthy else RETRY_EVERY
+        self._wake = anyio.Event()
+        with anyio.move_on_after(min(delay, DAY) + 0.001):  # The loop's timers round down to a millisecond.
+            await self._wake.wait()
+
+    async def _round(self) -> None:
+        jobs, size = [], 0
+        while self._jobs and size < ROUND_SIZE:
+            jobs.append(job := self._jobs.popleft())
+            size += job.size
+        try:
+            ids = [key for job in jobs for key in job.ids]
+            known_ids = await self.store.known_ids(ids) if ids else set()
+            started, self._ahead_of_disk = time.perf_counter(), True
+            tx = self._apply(jobs, known_ids)
+            applied = time.perf_counter()
+            await self.store.commit(tx.changes)
+        except Exception as error:
+            log.error("journal_failed", error=f"{type(error).__name__}: {error}", exc_info=error)
+            self.healthy, self._unwatched_since = False, self.clock.now()
+            self._fail([*jobs, *self._jobs, *self._reads], error)
+            await self._recover()
+            return
+        self._ahead_of_disk = False
+        self._publish(jobs, Round(tx, applied - started, time.perf_counter() - applied))
+
+    def _apply(self, jobs: list[_Job], known_ids: set[EventKey]) -> Transaction:
+        memory, jump = self.memory, self.clock.follow_wall()
+        tx = Transaction(memory, self.clock.now(), self.settings.limits, known_ids)
+        if self._unwatched_since is not None:
+            jump, self._unwatched_since = tx.now - self._unwatched_since or 0.0001, None
+        elif not jump and (late := tx.now - memory.world.next_deadline()) > OVERSLEPT:
+            jump = late
+        if jump and memory.world.teams:
+            tx.decide(Woke(at=tx.now, away=jump))
+        elif jump:
+            memory.world.now = tx.now
+        tx.advance(ties=False)
+        for job in jobs:
+            steps = tx.steps
+            try:
+                job.result = job.work(tx)
+            except Exception as error:
+                if tx.steps != steps:
+                    raise
+                job.error = error
+        tx.advance(ties=True)
+        memory.outbox.write_into(tx.changes)
+        if (
+            self._checkpoint_wanted
+            or memory.seq - memory.checkpoint_seq >= self.settings.journal.checkpoint_every
+        ):
+            tx.save_checkpoint()
+            self._checkpoint_wanted = False
+        return tx
+
+    def _publish(self, jobs: list[_Job], done: Round) -> None:
+        reads, self._reads = self._reads, []
+        for job in reads:
+            try:
+                job.result = job.work(self.memory.world, self.clock.now())
+            except Exception as error:
+                job.error = error
+        for job in (*jobs, *reads):
+            job.done.set()
+        for listener in self.listeners:
+            try:
+                listener(done)
+            except Exception:
+                log.exception("listener_failed")
+        if self.committed_seq != self.memory.seq:
+            self.committed_seq = self.memory.seq
+            self._committed.set()
+            self._committed = anyio.Event()
+
+    def _fail(self, jobs: list[_Job], cause: Exception) -> None:
+        self._jobs.clear()
+        self._reads.clear()
+        for job in jobs:
+            job.error = Unavailable(f"the journal cannot be written: {type(cause).__name__}")
+            job.done.set()
+
+    async def _recover(self) -> None:
+        """Reads work again as soon as the file can be read, and writes once it takes one."""
+        try:
+            await self.store.rollback()
+            if self._ahead_of_disk:
+                self.memory = await restore(self.store, self.settings.rulebook())
+                self._ahead_of_disk = False
+            await self.store.probe()
+        except Exception as error:
+            log.debug("journal_still_failing", error=str(error))
+            return
+        await anyio.sleep(RETRY_EVERY / 10)  # A fault that recurs at once must not become a busy loop.
+        self.healthy = True
+        self._jobs.append(_Job(lambda _tx: None))
+        log.info("journal_recovered")

@@ -1,0 +1,163 @@
+"""All of the SQL. One connection writes; the other reads, and so sees only what is committed."""
+
+import json
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import aiosqlite
+import anyio
+
+from agentwatchd.journal.schema import migrate
+
+RecordRow = tuple[int, float, str, bool, str | None, int | None, str]
+OutboxRow = tuple[str, str, str, str | None, str]
+EventKey = tuple[str, str]  # A team's key and an event's id.
+
+_SETUP = """
+    PRAGMA synchronous = FULL;
+    PRAGMA busy_timeout = 500;
+    PRAGMA journal_size_limit = 16777216;
+"""
+_ADD_RECORD = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)"
+_ADD_ENTRY = "INSERT INTO outbox VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET entry = excluded.entry"
+_DROP_ENTRY = "DELETE FROM outbox WHERE id = ?"
+_SAVE_TEAM = "INSERT INTO snapshots VALUES (?, ?) ON CONFLICT (team) DO UPDATE SET state = excluded.state"
+_DROP_TEAM = "DELETE FROM snapshots WHERE team = ?"
+_MOVE_CHECKPOINT = "UPDATE checkpoint SET seq = ?, at = ?"
+_KNOWN_IDS = """
+    SELECT team, event_id FROM json_each(?) AS asked
+    CROSS JOIN records
+    ON team = json_extract(asked.value, '$[0]') AND event_id = json_extract(asked.value, '$[1]')
+"""
+# Never past the checkpoint, which the tail is needed to catch up with.
+_PRUNE = """
+    DELETE FROM records WHERE seq IN (SELECT seq FROM records ORDER BY seq LIMIT ?)
+    AND received < ? AND seq <= (SELECT seq FROM checkpoint)
+"""
+_SHOWN = "seq, json_set(json_insert(body, '$.at', received), '$.seq', seq, '$.received', received)"
+_PAGE = f"SELECT {_SHOWN} FROM records WHERE seq > ? ORDER BY seq LIMIT ?"
+_TEAM_DECISIONS = f"SELECT {_SHOWN} FROM records WHERE decided AND team = ? ORDER BY seq DESC LIMIT ?"
+_HISTORY = f"""
+    WITH RECURSIVE chain (link) AS (
+        SELECT ? UNION ALL SELECT previous FROM records JOIN chain ON seq = link LIMIT ?
+    )
+    SELECT {_SHOWN} FROM chain CROSS JOIN records ON seq = link
+"""
+
+
+class Shown(NamedTuple):
+    """A record as the API gives it."""
+
+    seq: int
+    json: str
+
+
+@dataclass(slots=True)
+class Checkpoint:
+    seq: int
+    at: float | None
+    snapshots: list[tuple[str, bytes | None]]
+
+
+@dataclass(slots=True)
+class Changes:
+    """What one commit writes."""
+
+    records: list[RecordRow] = field(default_factory=list)
+    entries: list[OutboxRow] = field(default_factory=list)
+    dropped_entries: list[str] = field(default_factory=list)
+    checkpoint: Checkpoint | None = None
+
+    def statements(self) -> list[tuple[str, list[Any]]]:
+        statements: list[tuple[str, list[Any]]] = [
+            (_ADD_RECORD, self.records),
+            (_DROP_ENTRY, [(entry,) for entry in self.dropped_entries]),
+            (_ADD_ENTRY, self.entries),
+        ]
+        if saved := self.checkpoint:
+            statements += [
+                (_SAVE_TEAM, [(team, state) for team, state in saved.snapshots if state]),
+                (_DROP_TEAM, [(team,) for team, state in saved.snapshots if not state]),
+                (_MOVE_CHECKPOINT, [(saved.seq, saved.at)]),
+            ]
+        return [(sql, rows) for sql, rows in statements if rows]
+
+
+class Store:
+    def __init__(self, path: Path, writer: aiosqlite.Connection, reader: aiosqlite.Connection) -> None:
+        self.path, self._writer, self._reader = path, writer, reader
+
+    async def commit(self, changes: Changes) -> None:
+        if statements := changes.statements():
+            for sql, rows in statements:
+                await self._writer.executemany(sql, rows)
+            await self._writer.commit()
+
+    async def rollback(self) -> None:
+        await self._writer.rollback()
+
+    async def probe(self) -> None:
+        """Raises unless a commit can be written."""
+        await self._writer.execute("REPLACE INTO checkpoint SELECT * FROM checkpoint")
+        await self._writer.commit()
+
+    async def prune(self, before: float, most: int) -> int:
+        cursor = await self._writer.execute(_PRUNE, (most, before))
+        await self._writer.commit()
+        return cursor.rowcount
+
+    async def known_ids(self, keys: Iterable[EventKey]) -> set[EventKey]:
+        rows = await self._writer.execute_fetchall(_KNOWN_IDS, (json.dumps(list(keys)),))
+        return {(team, event_id) for team, event_id in rows}
+
+    async def checkpoint(self) -> Checkpoint:
+        ((seq, at),) = await self._reader.execute_fetchall("SELECT seq, at FROM checkpoint")
+        snapshots = await self._reader.execute_fetchall("SELECT team, state FROM snapshots ORDER BY rowid")
+        return Checkpoint(seq, at, [(team, state) for team, state in snapshots])
+
+    async def tail(self, after: int) -> AsyncIterator[Iterable[aiosqlite.Row]]:
+        """Pages of (seq, received, decided, body)."""
+        sql = "SELECT seq, received, decided, body FROM records WHERE seq > ? ORDER BY seq LIMIT 5000"
+        while rows := list(await self._reader.execute_fetchall(sql, (after,))):
+            yield rows
+            after = rows[-1][0]
+
+    async def outbox(self) -> list[str]:
+        return [
+            entry
+            for (entry,) in await self._reader.execute_fetchall("SELECT entry FROM outbox ORDER BY rowid")
+        ]
+
+    async def oldest_received(self) -> float | None:
+        rows = await self._reader.execute_fetchall("SELECT received FROM records ORDER BY seq LIMIT 1")
+        return next((received for (received,) in rows), None)
+
+    async def page(self, after: int, limit: int) -> list[Shown]:
+        return await self._shown(_PAGE, after, limit)
+
+    async def team_decisions(self, team_key: str, limit: int) -> list[Shown]:
+        """Newest first."""
+        return await self._shown(_TEAM_DECISIONS, team_key, limit)
+
+    async def history(self, last_record: int, limit: int) -> list[Shown]:
+        """One member's records, newest first."""
+        return await self._shown(_HISTORY, last_record, limit)
+
+    async def _shown(self, sql: str, *parameters: object) -> list[Shown]:
+        return [Shown(*row) for row in await self._reader.execute_fetchall(sql, parameters)]
+
+
+@asynccontextmanager
+async def open_store(path: Path) -> AsyncIterator[Store]:
+    await anyio.to_thread.run_sync(migrate, path)
+    writer = await aiosqlite.connect(path, isolation_level="IMMEDIATE")
+    try:
+        await writer.executescript(_SETUP)
+        async with aiosqlite.connect(f"{path.as_uri()}?mode=ro", uri=True) as reader:
+            yield Store(path, writer, reader)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await writer.close()

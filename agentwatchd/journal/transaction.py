@@ -1,0 +1,137 @@
+"""One round of changes to memory, and the rows that will make them durable."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter
+
+from agentwatchd.core.decisions import Decision, Halt, Nudge
+from agentwatchd.core.events import Event, TaggedEvent
+from agentwatchd.core.limits import Limits, check_limits
+from agentwatchd.core.names import name_key
+from agentwatchd.core.policy import Rulebook
+from agentwatchd.core.state import Member
+from agentwatchd.core.world import World
+from agentwatchd.journal.outbox import Outbox
+from agentwatchd.journal.store import Changes, Checkpoint, EventKey, Store
+
+_EVENT: TypeAdapter[Event] = TypeAdapter(TaggedEvent)
+_DECISION: TypeAdapter[Decision] = TypeAdapter(Annotated[Decision, Field(discriminator="type")])
+
+
+@dataclass(slots=True)
+class Memory:
+    """All that a restart rebuilds."""
+
+    world: World
+    outbox: Outbox
+    seq: int
+    checkpoint_seq: int
+    last_seen: float | None  # The last time at which the previous daemon is known to have run.
+
+
+@dataclass(slots=True)
+class Receipt:
+    accepted: int = 0
+    duplicates: int = 0
+    halts: list[Halt] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)  # Those that the events caused at once.
+
+    @property
+    def inline_nudge(self) -> Nudge | None:
+        """For the reply to a `turn_settled` that had `can_continue`."""
+        nudges = (each for each in self.decisions if isinstance(each, Nudge))
+        return next((nudge for nudge in nudges if nudge.inline and not nudge.shadow), None)
+
+
+class Transaction:
+    """Read `world` freely, and change it only through `ingest` and `decide`."""
+
+    def __init__(self, memory: Memory, now: float, limits: Limits, known_ids: set[EventKey]) -> None:
+        self.world, self.outbox, self.now = memory.world, memory.outbox, now
+        self.events: list[tuple[Event, Member | None]] = []
+        self.decisions: list[Decision] = []
+        self.changes = Changes()
+        self.steps = 0  # Rises before each change, so that a failure can tell whether it left one behind.
+        self._memory, self._limits, self._known_ids = memory, limits, known_ids
+
+    def ingest(self, events: Sequence[Event]) -> Receipt:
+        world, now, receipt = self.world, self.now, Receipt()
+        check_limits(world, events, self._limits)
+        self.steps += 1
+        for event in events:
+            team = name_key(event.team)
+            if event.id is not None:
+                if (team, event.id) in self._known_ids:
+                    receipt.duplicates += 1
+                    world.repeat_halt(event, now)
+                    continue
+                self._known_ids.add((team, event.id))
+            member = world.ingest(event, now)
+            self._append(event, now, team, False, event.id, member)
+            self.events.append((event, member))
+            if world.decided:
+                receipt.decisions += world.decided
+                self._collect()
+        halts = dict.fromkeys(world.halts)
+        world.halts.clear()
+        receipt.accepted, receipt.halts = len(events) - receipt.duplicates, list(halts)
+        return receipt
+
+    def decide(self, decision: Decision) -> None:
+        self.steps += 1
+        self.world.decide(decision)
+        self._collect()
+
+    def advance(self, *, ties: bool) -> None:
+        self.world.advance(self.now, ties=ties)
+        self._collect()
+
+    def save_checkpoint(self) -> None:
+        """Call last: it must cover every record of this round."""
+        self.changes.checkpoint = Checkpoint(self._memory.seq, self.now, list(self.world.save()))
+        self._memory.checkpoint_seq = self._memory.seq
+
+    def _collect(self) -> None:
+        for decision in self.world.decided:
+            member = self.world.member(decision.team, decision.member or "")
+            self._append(decision, decision.at, name_key(decision.team), True, None, member)
+            self.outbox.follow(decision)
+        self.decisions += self.world.decided
+        self.world.decided.clear()
+
+    def _append(
+        self,
+        record: Event | Decision,
+        at: float,
+        team: str,
+        decided: bool,
+        id_: str | None,
+        member: Member | None,
+    ) -> None:
+        seq = self._memory.seq = self._memory.seq + 1
+        previous = None
+        if member:
+            previous, member.last_record = member.last_record, seq
+        body = record.__pydantic_serializer__.to_json(record, exclude_none=True).decode()
+        self.changes.records.append((seq, at, team, decided, id_, previous, body))
+
+
+async def restore(store: Store, rules: Rulebook) -> Memory:
+    """The checkpoint and the records after it. Nothing is decided again."""
+    checkpoint = await store.checkpoint()
+    world, seq, last_seen = World(rules), checkpoint.seq, checkpoint.at
+    for team, state in checkpoint.snapshots:
+        world.load(team, state or b"")
+    async for page in store.tail(seq):
+        for seq, last_seen, decided, body in page:
+            if decided:
+                world.record(decision := _DECISION.validate_json(body))
+                member = world.member(decision.team, decision.member or "")
+            else:
+                member = world.fold(_EVENT.validate_json(body), last_seen)[0]
+            if member:
+                member.last_record = seq
+    world.recount()
+    return Memory(world, Outbox(await store.outbox()), seq, checkpoint.seq, last_seen)
