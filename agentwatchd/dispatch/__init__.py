@@ -1,0 +1,1 @@
+"""Getting what was decided to where it is due."""

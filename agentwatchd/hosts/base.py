@@ -1,0 +1,102 @@
+"""What an adapter is given, and what it must do."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any
+
+import anyio
+from pydantic_core import to_json
+
+from agentwatchd.config import Settings
+from agentwatchd.core.decisions import Halt
+from agentwatchd.dispatch.channel import Channel, Target
+from agentwatchd.dispatch.stream import Subscriber
+from agentwatchd.hosts.directory import Directory, is_within
+from agentwatchd.journal.engine import Engine
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class McpCall:
+    tool: str
+    arguments: Json
+    meta: Json
+    headers: Mapping[str, str]
+
+
+@dataclass
+class HostContext:
+    engine: Engine
+    directory: Directory
+    connection: Json | None  # What `connect` recorded; None unless it was run for this host.
+    key: bytes = field(repr=False)
+    skipped: int = 0  # Count here each payload of a kind that the adapter does not know.
+
+    @property
+    def settings(self) -> Settings:
+        return self.engine.settings
+
+    def covers(self, cwd: str | None) -> bool:
+        """False outside the projects of a host that was connected for those alone."""
+        projects = (self.connection or {}).get("projects")
+        return projects is None or any(is_within(cwd, project) for project in projects)
+
+    def digest(self, tool: str, tool_input: object, result: object) -> str:
+        """Equal for equal calls. It is keyed, so a guess at the content cannot be tested."""
+        text = to_json([tool, tool_input, result], bytes_mode="hex", fallback=repr)
+        return blake2b(text, digest_size=12, key=self.key).hexdigest()
+
+
+class Host:
+    """An adapter overrides what its host offers. It is made anew when the host's connection changes."""
+
+    def __init__(self, context: HostContext) -> None:
+        self.context = context
+
+    async def run(self) -> None:
+        """Follow the host's feeds. It is restarted with back-off if it raises."""
+
+    async def hook(self, payload: Json, headers: Mapping[str, str]) -> Json:
+        """The host's own payload in, its own reply out. A pydantic `ValidationError` is answered with 422."""
+        return {}
+
+    async def attend(self, plugin: Subscriber) -> None:
+        """Runs while this host's plugin holds `/v1/deliveries?host=NAME` open; cancelled when it leaves."""
+        await anyio.sleep_forever()
+
+    def channel(self, target: Target) -> Channel | None:
+        """The way to that session, if it is this adapter's. Every adapter is asked."""
+        return None
+
+    async def identify(self, call: McpCall) -> str | None:
+        """The id of the session that made an MCP call, if it is one of this host's."""
+        return None
+
+    def details(self) -> Json:
+        """For `doctor` and the metrics. `feed_up` (bool) is given by adapters that hold a connection."""
+        return {}
+
+
+def halt_message(halt: Halt) -> str:
+    """What the person at the host reads when a step or a prompt is refused."""
+    return (
+        f"agentwatchd halted this session ({halt.reason}). "
+        f"To go on now, run: agentwatchd reset {shlex.quote(f'{halt.team}/{halt.member}')}"
+    )
+
+
+def ends_on_question(text: str) -> bool:
+    """Whether an agent's last words ask something: a question mark ends a sentence of its closing passage."""
+    paragraphs = [part for part in text[-2000:].split("```")[-1].strip().split("\n\n") if part.strip()]
+    while len(paragraphs) > 1 and _is_list(paragraphs[-1]):  # The options that follow a question.
+        paragraphs.pop()
+    words = paragraphs[-1].split() if paragraphs else []
+    return any(word.rstrip("*_\"')]”’").endswith("?") or "？" in word or "؟" in word for word in words)
+
+
+def _is_list(paragraph: str) -> bool:
+    marker = paragraph.split()[0]
+    return "?" not in paragraph and (marker in "-*•" or (marker[-1] in ".)" and len(marker) <= 3))
