@@ -1,0 +1,1 @@
+"""HTTP, MCP and the dashboard. Thin: they parse, call and render."""

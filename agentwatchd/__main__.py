@@ -1,0 +1,3 @@
+from agentwatchd.cli import main
+
+main()

@@ -1,0 +1,98 @@
+"""`replay`."""
+
+import sqlite3
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentwatchd.cli.common import ConfigOption, JsonOption, fail, print_json
+from agentwatchd.config import load_settings
+from agentwatchd.core import replay as rules
+from agentwatchd.core.decisions import Decision, Escalate, Nudge, Refuse, Stall, Trip
+from agentwatchd.core.events import Event
+from agentwatchd.core.names import name_key
+from agentwatchd.core.parsing import BadEvent, parse_lines
+from agentwatchd.core.times import parse_duration, rfc3339
+
+LATE = 60.0  # An event this far behind an earlier line means that the file is not in order of time.
+
+
+def replay(
+    file: Annotated[Path, typer.Argument(help="JSON Lines, or - for standard input.", show_default=False)],
+    run_on: Annotated[str, typer.Option(help="How long the clock runs on after the last event.")] = "1h",
+    config: ConfigOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Run the rules over a file of events on a virtual clock. Touches no state."""
+    rulebook = load_settings(config).rulebook()
+    try:
+        seconds = parse_duration(run_on)
+    except ValueError as error:
+        fail(f"--run-on: {error}")
+    try:
+        source = nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb")
+    except OSError as error:
+        fail(f"cannot read {file}: {error.strerror}")
+    with source as lines, closing(_SeenIds()) as seen:
+        try:
+            for decision in rules.replay(_timed(lines), rulebook, seconds, seen.is_duplicate):
+                _print(decision, json)
+        except BadEvent as error:
+            fail(f"{file}: {error}")
+
+
+def _timed(lines: Iterable[bytes]) -> Iterator[tuple[float, Event]]:
+    """An event without a time arrives with the one before it."""
+    clock: float | None = None
+    for number, event in parse_lines(lines):
+        at = event.at if event.received is None else event.received
+        if at is None:
+            if clock is None:
+                raise BadEvent("line", number, "at", "required on the first event, since it starts the clock")
+        elif clock is None or at > clock:
+            clock = at
+        elif clock - at > LATE and event.received is None:
+            raise BadEvent(
+                "line", number, "at", f"is before an earlier line's {rfc3339(clock)}; sort by time"
+            )
+        assert clock is not None
+        yield clock, event
+
+
+class _SeenIds:
+    """In a temporary database, so that memory stays flat however long the file is."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("")
+        self._db.execute("CREATE TABLE seen (team, id, PRIMARY KEY (team, id)) WITHOUT ROWID")
+
+    def is_duplicate(self, event: Event) -> bool:
+        key = (name_key(event.team), event.id)
+        return not self._db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", key).rowcount
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def _print(decision: Decision, as_json: bool) -> None:
+    if not isinstance(decision, Stall | Nudge | Escalate | Trip | Refuse):
+        return
+    line: dict[str, object] = {
+        "at": rfc3339(decision.at),
+        "decision": decision.type,
+        "team": decision.team,
+        "member": decision.member,
+        "reason": decision.reason,
+    }
+    line |= {name: value for name in ("id", "session", "shadow") if (value := getattr(decision, name, None))}
+    if isinstance(decision, Escalate) and decision.snags:
+        line["tasks"] = [snag["task"] for snag in decision.snags]
+    if as_json:
+        print_json(line)
+    else:
+        who = "/".join(filter(None, (decision.team, decision.member)))
+        print(f"{line['at']}  {decision.type:<8}  {who}  {decision.reason}{' (shadow)' * ('shadow' in line)}")

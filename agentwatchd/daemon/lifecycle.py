@@ -1,0 +1,73 @@
+"""Start-up and shutdown, in order."""
+
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+import anyio
+from pydantic import ValidationError
+
+from agentwatchd.config import Settings
+from agentwatchd.config.tokens import Tokens, load_tokens, signing_key
+from agentwatchd.daemon.logs import log_decisions
+from agentwatchd.daemon.metrics import Metrics
+from agentwatchd.daemon.routing import Router
+from agentwatchd.dispatch.pool import Pool
+from agentwatchd.dispatch.restarts import keep_running
+from agentwatchd.dispatch.stream import Subscribers
+from agentwatchd.errors import UserError
+from agentwatchd.hosts.registry import Hosts
+from agentwatchd.journal.clock import Clock
+from agentwatchd.journal.engine import Engine
+from agentwatchd.journal.schema import DATABASE
+from agentwatchd.journal.store import Store, open_store
+from agentwatchd.journal.upkeep import keep_tidy
+
+DRAIN = 3.0  # How long deliveries under way may hold up a shutdown.
+
+
+@dataclass
+class Daemon:
+    engine: Engine
+    hosts: Hosts
+    subscribers: Subscribers
+    pool: Pool
+    metrics: Metrics
+    tokens: Tokens
+    key: bytes = field(repr=False)
+    stopping: anyio.Event = field(default_factory=anyio.Event)
+
+    async def stop(self) -> None:
+        """Let deliveries finish while the API still takes their acknowledgements."""
+        with anyio.move_on_after(DRAIN):
+            await self.pool.drain()
+        self.stopping.set()
+
+
+@asynccontextmanager
+async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Daemon]:
+    """The caller holds the state directory's lock."""
+    tokens, key = load_tokens(settings), signing_key(settings)
+    async with open_store(settings.state_dir / DATABASE) as store:
+        engine = await _restore(store, settings, clock or Clock())
+        async with anyio.create_task_group() as writer:
+            writer.start_soon(engine.run)
+            async with anyio.create_task_group() as tasks:
+                hosts, subscribers, metrics = Hosts(engine, key, tasks), Subscribers(), Metrics()
+                engine.listeners += [metrics.count, log_decisions]
+                pool = Pool(engine, Router(engine, hosts, subscribers).route)
+                await hosts.reload()
+                tasks.start_soon(keep_running, "deliveries", pool.run)
+                tasks.start_soon(keep_running, "upkeep", lambda: keep_tidy(engine))
+                yield Daemon(engine, hosts, subscribers, pool, metrics, tokens, key)
+                tasks.cancel_scope.cancel()
+            engine.stop()
+
+
+async def _restore(store: Store, settings: Settings, clock: Clock) -> Engine:
+    try:
+        return await Engine.restore(store, settings, clock)
+    except (sqlite3.Error, ValidationError) as error:
+        cause = error if isinstance(error, sqlite3.Error) else "a record is not valid"
+        raise UserError(f"{store.path} is damaged and is left as it is ({cause}); restore a backup") from None

@@ -1,0 +1,56 @@
+"""JSON logs on standard error."""
+
+import logging
+import sys
+import traceback
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from agentwatchd.core.decisions import Escalate, Stall, Trip
+from agentwatchd.journal.engine import Round
+
+log = structlog.get_logger()
+
+
+def configure(level: str) -> None:
+    common: list[Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        _where_it_failed,
+    ]
+    render = structlog.processors.JSONRenderer(ensure_ascii=False)
+    structlog.configure(
+        processors=[*common, render],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+    handler = logging.StreamHandler()
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=common))
+    # Below this, libraries log addresses and payloads.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+
+
+def _where_it_failed(_logger: object, _method: str, entry: EventDict) -> EventDict:
+    """An exception's kind and place. Its message is left out: it may quote a prompt or a tool's output."""
+    error = entry.pop("exc_info", None)
+    error = sys.exception() if error is True else error[1] if isinstance(error, tuple) else error
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, BaseException):
+        frames = traceback.extract_tb(error.__traceback__)[-8:]
+        entry["exception"] = type(error).__name__
+        entry["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+    return entry
+
+
+def log_decisions(done: Round) -> None:
+    for decision in done.transaction.decisions:
+        if isinstance(decision, Stall):
+            write = log.debug
+        else:
+            write = log.warning if isinstance(decision, Trip | Escalate) else log.info
+        fields = decision.model_dump(
+            exclude={"type", "at", "text", "agenda", "note", "snags"}, exclude_defaults=True
+        )
+        write(decision.type, **fields)

@@ -1,0 +1,41 @@
+"""Which channel serves a session."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import httpx2
+
+from agentwatchd.core.names import name_key
+from agentwatchd.dispatch.channel import Channel, Target
+from agentwatchd.dispatch.stream import Subscribers
+from agentwatchd.dispatch.webhook import Webhook, make_client
+from agentwatchd.hosts.registry import Hosts
+from agentwatchd.journal.engine import Engine
+
+
+@dataclass
+class Router:
+    engine: Engine
+    hosts: Hosts
+    subscribers: Subscribers
+
+    def route(self, target: Target) -> Channel | None:
+        if (channel := self.hosts.channel(target)) or target.host not in (None, "generic"):
+            return channel
+        return (
+            self.subscribers.present(target)
+            or self._webhook(target)
+            or self.subscribers.expected_back(target)
+        )
+
+    def _webhook(self, target: Target) -> Webhook | None:
+        settings = self.engine.settings
+        own = (
+            team.webhook for name, team in settings.teams.items() if name_key(name) == name_key(target.team)
+        )
+        url = next(own, None) or settings.delivery.webhook
+        return Webhook(self._client, url) if url else None
+
+    @cached_property
+    def _client(self) -> httpx2.AsyncClient:
+        return make_client()

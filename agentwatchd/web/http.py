@@ -1,0 +1,105 @@
+"""What every endpoint shares: its description, bodies in, JSON and event streams out."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+import anyio
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from agentwatchd.daemon.lifecycle import Daemon
+from agentwatchd.errors import field_path
+
+M = TypeVar("M", bound=BaseModel)
+Access = Literal["open", "host", "operator"]
+MIB = 1024 * 1024
+SLOW_READER = 10.0  # Seconds that a stream waits for its reader to take one write.
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """The handler's docstring and the three types describe it in the OpenAPI document."""
+
+    method: str
+    path: str
+    access: Access
+    handler: Callable[[Daemon, Request], Awaitable[ASGIApp]]
+    query: type[BaseModel] | None = None
+    body: Any = None
+    reply: Any = None
+
+
+@dataclass
+class Refusal(Exception):
+    status: int
+    message: str
+    details: dict[str, object] = field(default_factory=dict)
+
+
+def json_reply(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(to_json(content), status, headers, "application/json")
+
+
+async def read_body(request: Request, limit: int = 4 * MIB) -> bytes:
+    chunks, size = [], 0
+    declared = int(request.headers.get("content-length", 0))
+    if declared <= limit:
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) > limit:
+                break
+            chunks.append(chunk)
+    if max(size, declared) > limit:
+        raise Refusal(413, f"the body is over {limit // MIB} MiB")
+    return b"".join(chunks)
+
+
+def parse(model: type[M], source: bytes | dict[str, Any]) -> M:
+    try:
+        return model.model_validate_json(source or b"{}") if isinstance(source, bytes) else model(**source)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = field_path(first["loc"])
+        raise Refusal(422, f"{name or 'body'}: {first['msg']}", {"field": name}) from None
+
+
+@dataclass
+class EventStream:
+    """Server-sent events, until the reader leaves, stops reading, or the daemon stops. Silent when idle."""
+
+    daemon: Daemon
+    frames: AsyncGenerator[str]
+    beside: Callable[[], Awaitable[object]] = anyio.sleep_forever  # Runs for as long as the stream does.
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def write(text: str, more: bool = True) -> bool:
+            with anyio.move_on_after(SLOW_READER) as patience:
+                await send({"type": "http.response.body", "body": text.encode(), "more_body": more})
+            return not patience.cancelled_caught
+
+        async def pump() -> None:
+            async with aclosing(self.frames) as frames:
+                async for frame in frames:
+                    if not await write(frame):
+                        return
+
+        async def reader_leaves() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+
+        async def end_with(wait: Callable[[], Awaitable[object]]) -> None:
+            await wait()
+            tasks.cancel_scope.cancel()
+
+        headers = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store")]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await write(": open\n\n")
+        async with anyio.create_task_group() as tasks:
+            for wait in (pump, reader_leaves, self.daemon.stopping.wait, self.beside):
+                tasks.start_soon(end_with, wait)
+        with anyio.move_on_after(0.1):
+            await write("", more=False)

@@ -1,0 +1,77 @@
+"""Events in, and the journal out."""
+
+from collections.abc import AsyncGenerator
+
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp
+from typing_extensions import TypedDict
+
+from agentwatchd.core.events import OperatorEvent, TaggedEvent
+from agentwatchd.core.parsing import parse_json, parse_lines, require_step_times
+from agentwatchd.daemon.lifecycle import Daemon
+from agentwatchd.journal.engine import Engine
+from agentwatchd.web.http import Endpoint, EventStream, Refusal, json_reply, parse, read_body
+
+MAX_PAGE = 1000
+_OPERATORS = frozenset(OperatorEvent.__args__)
+
+
+class Stored(TypedDict):
+    accepted: int
+    duplicates: int
+    halt: list[dict[str, str]]
+
+
+class JournalQuery(BaseModel):
+    after: int = Field(0, ge=0, lt=2**63)
+    limit: int = Field(MAX_PAGE, ge=1, le=MAX_PAGE)
+
+
+class JournalPage(TypedDict):
+    records: list[dict[str, object]]
+    last_seq: int
+
+
+async def post_events(daemon: Daemon, request: Request) -> Response:
+    """Store an event, an array of them, or JSON Lines as `application/x-ndjson`: all or none."""
+    body = await read_body(request)
+    if request.headers.get("content-type", "").lower().startswith("application/x-ndjson"):
+        events = [event for _, event in parse_lines(body.splitlines())]
+    else:
+        events = parse_json(body)
+    require_step_times(events)
+    if request.scope["role"] != "operator" and not _OPERATORS.isdisjoint(map(type, events)):
+        raise Refusal(403, "an operator's event needs the operator token")
+    receipt = await daemon.engine.submit(events)
+    halts = [halt._asdict() for halt in receipt.halts]
+    return json_reply(Stored(accepted=receipt.accepted, duplicates=receipt.duplicates, halt=halts))
+
+
+async def get_journal(daemon: Daemon, request: Request) -> ASGIApp:
+    """Events and decisions in order. With `Accept: text/event-stream` it follows, from `Last-Event-ID`."""
+    resumed = {"after": last} if (last := request.headers.get("last-event-id")) else {}
+    query = parse(JournalQuery, {**request.query_params, **resumed})
+    if "text/event-stream" in request.headers.get("accept", ""):
+        return EventStream(daemon, _follow(daemon.engine, query.after))
+    records = ",".join(record.json for record in await daemon.engine.store.page(query.after, query.limit))
+    page = f'{{"records":[{records}],"last_seq":{daemon.engine.committed_seq}}}'
+    return Response(page, media_type="application/json")
+
+
+async def _follow(engine: Engine, after: int) -> AsyncGenerator[str]:
+    """Read from the file at the reader's own pace, so that nothing is buffered for it."""
+    after = min(after, engine.committed_seq)  # The journal may have been restored from a backup.
+    while True:
+        await engine.wait_for_record(after)
+        newest = engine.committed_seq
+        page = await engine.store.page(after, MAX_PAGE)
+        after = page[-1].seq if page else newest
+        yield "".join(f"id: {record.seq}\ndata: {record.json}\n\n" for record in page)
+
+
+ENDPOINTS = [
+    Endpoint("POST", "/v1/events", "host", post_events, body=TaggedEvent | list[TaggedEvent], reply=Stored),
+    Endpoint("GET", "/v1/journal", "operator", get_journal, query=JournalQuery, reply=JournalPage),
+]

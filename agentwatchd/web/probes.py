@@ -1,0 +1,35 @@
+"""Health, readiness and metrics: the endpoints that need no token."""
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import Request
+from starlette.responses import Response
+
+from agentwatchd import __version__
+from agentwatchd.daemon.lifecycle import Daemon
+from agentwatchd.web.http import Endpoint, Refusal, json_reply
+
+
+async def healthz(_daemon: Daemon, _request: Request) -> Response:
+    """The process is alive."""
+    return json_reply({"status": "ok", "version": __version__})
+
+
+async def readyz(daemon: Daemon, _request: Request) -> Response:
+    """Events can be stored."""
+    if not daemon.engine.healthy or daemon.stopping.is_set():
+        raise Refusal(
+            503, "the daemon is stopping" if daemon.engine.healthy else "the journal cannot be written"
+        )
+    return json_reply({"status": "ready"})
+
+
+async def metrics(daemon: Daemon, _request: Request) -> Response:
+    """Prometheus metrics."""
+    return Response(generate_latest(daemon.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+ENDPOINTS = [
+    Endpoint("GET", "/healthz", "open", healthz),
+    Endpoint("GET", "/readyz", "open", readyz),
+    Endpoint("GET", "/metrics", "open", metrics),
+]

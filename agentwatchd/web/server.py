@@ -1,0 +1,94 @@
+"""The daemon behind its sockets, until a signal stops it."""
+
+import gc
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import anyio
+import structlog
+import uvicorn
+from starlette.requests import Request
+from starlette.types import ASGIApp
+
+from agentwatchd import __version__
+from agentwatchd.config import Settings
+from agentwatchd.config.values import split_address
+from agentwatchd.daemon import logs
+from agentwatchd.daemon.lifecycle import Daemon, running
+from agentwatchd.errors import UserError
+from agentwatchd.journal.schema import exclusive
+from agentwatchd.web import probes
+from agentwatchd.web.app import ENDPOINTS, App
+from agentwatchd.web.http import Endpoint
+from agentwatchd.web.mcp.server import make_manager
+
+log = structlog.get_logger()
+
+
+class _Server(uvicorn.Server):
+    """uvicorn without its ten wake-ups a second, and without its own signal handling."""
+
+    def __init__(self, app: ASGIApp, stopping: anyio.Event) -> None:
+        config = uvicorn.Config(
+            app,
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            interface="asgi3",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(config)
+        self._stopping = stopping
+
+    async def main_loop(self) -> None:
+        await self._stopping.wait()
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+def _listen(address: str) -> socket.socket:
+    host, port = split_address(address)
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise UserError(f"cannot listen on {address}: {error.strerror}") from None
+
+
+def serve(settings: Settings) -> None:
+    logs.configure(settings.log_level)
+    with exclusive(settings.state_dir), ExitStack() as stack:
+        addresses = filter(None, (settings.listen, settings.metrics_listen))
+        sockets = [stack.enter_context(_listen(address)) for address in addresses]
+        anyio.run(_serve, settings, sockets, backend_options={"use_uvloop": True})
+
+
+async def _serve(settings: Settings, sockets: list[socket.socket]) -> None:
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        async with running(settings) as daemon:
+            mcp = make_manager(daemon)
+
+            async def post_mcp(_daemon: Daemon, _request: Request) -> ASGIApp:
+                return mcp.handle_request
+
+            apps = (
+                App(daemon, [*ENDPOINTS, Endpoint("POST", "/mcp", "host", post_mcp)]),
+                App(daemon, probes.ENDPOINTS),
+            )
+            async with mcp.run(), anyio.create_task_group() as servers:
+                for app, listener in zip(apps, sockets, strict=False):
+                    servers.start_soon(_Server(app, daemon.stopping).serve, [listener])
+                gc.freeze()  # What start-up made stays for good, so no collection need walk it.
+                log.info("ready", version=__version__, url=settings.url, state_dir=str(settings.state_dir))
+                log.info("stopping", signal=(await anext(signals)).name)
+                await daemon.stop()
+    log.info("stopped")

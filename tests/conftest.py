@@ -1,0 +1,24 @@
+from contextlib import ExitStack, closing
+
+import pytest
+
+from tests.support.daemon import DaemonProcess
+from tests.support.receiver import Receiver
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def receiver():
+    with closing(Receiver()) as receiver:
+        yield receiver
+
+
+@pytest.fixture
+def start_daemon(tmp_path):
+    """`start_daemon(policy={...})`: each keyword is a key of the configuration file."""
+    with ExitStack() as stack:
+        yield lambda env=None, **config: stack.enter_context(DaemonProcess(tmp_path / "daemon", config, env))
