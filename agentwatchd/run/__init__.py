@@ -1,0 +1,1 @@
+"""Supervising one headless run of a host."""
