@@ -19,7 +19,7 @@ def replay(
     for at, event in timed_events:
         if at > world.now:
             if world.next_deadline() < at:
-                yield from _run_until(world, at, ties=False)
+                yield from run_until(world, at, ties=False)
             world.now = at
         if event.id is None or not is_duplicate(event):
             world.ingest(event, world.now)
@@ -27,10 +27,10 @@ def replay(
             if world.decided:
                 yield from world.decided
                 world.decided.clear()
-    yield from _run_until(world, world.now + run_on, ties=True)
+    yield from run_until(world, world.now + run_on, ties=True)
 
 
-def _run_until(world: World, until: float, *, ties: bool) -> Iterator[Decision]:
+def run_until(world: World, until: float, *, ties: bool) -> Iterator[Decision]:
     while (at := world.next_deadline()) < until or (ties and at == until):
         world.advance(at)
         for decision in world.decided:

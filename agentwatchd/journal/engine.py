@@ -193,7 +193,7 @@ class Engine:
             applied = time.perf_counter()
             await self.store.commit(tx.changes)
         except Exception as error:
-            log.error("journal_failed", error=f"{type(error).__name__}: {error}", exc_info=error)
+            log.error("journal_failed", cause=getattr(error, "sqlite_errorname", None), exc_info=error)
             self.healthy, self._unwatched_since = False, self.clock.now()
             self._fail([*jobs, *self._jobs, *self._reads], error)
             await self._recover()
@@ -266,7 +266,7 @@ class Engine:
                 self._ahead_of_disk = False
             await self.store.probe()
         except Exception as error:
-            log.debug("journal_still_failing", error=str(error))
+            log.debug("journal_still_failing", exc_info=error)
             return
         await anyio.sleep(RETRY_EVERY / 10)  # A fault that recurs at once must not become a busy loop.
         self.healthy = True

@@ -114,7 +114,7 @@ class Transaction:
         previous = None
         if member:
             previous, member.last_record = member.last_record, seq
-        body = record.__pydantic_serializer__.to_json(record, exclude_none=True).decode()
+        body = record.__pydantic_serializer__.to_json(record, exclude_none=not decided).decode()
         self.changes.records.append((seq, at, team, decided, id_, previous, body))
 
 

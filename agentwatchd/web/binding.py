@@ -31,10 +31,10 @@ class BindReply(TypedDict):
 async def post_binding(daemon: Daemon, request: Request) -> Response:
     """Bind a session, or sessions in a directory, to a member. With neither, its bindings end."""
     wish = parse(BindRequest, await read_body(request))
-    return json_reply(await daemon.engine.transact(lambda tx: _bind(tx, wish)))
+    return json_reply(await daemon.engine.transact(lambda tx: bind(tx, wish)))
 
 
-def _bind(tx: Transaction, wish: BindRequest) -> BindReply:
+def bind(tx: Transaction, wish: BindRequest) -> BindReply:
     world, seat = tx.world, Seat(wish.team, wish.member)
     member = world.member(*seat)
     former = world.member_of_session(wish.session or "")

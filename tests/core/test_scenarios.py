@@ -1,0 +1,59 @@
+"""Each file of events gives the decisions in expected.json, also if the daemon restarts after every event."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from agentwatchd.core.parsing import parse_lines
+from agentwatchd.core.policy import Rulebook
+from agentwatchd.core.replay import replay, run_until
+from agentwatchd.core.world import World
+
+FOLDER = Path(__file__).with_name("scenarios")
+EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
+
+
+def timed_events(name):
+    seen = set()
+    for _, event in parse_lines((FOLDER / f"{name}.jsonl").read_bytes().splitlines()):
+        if event.id is None or event.id not in seen:
+            yield event.at, event
+        seen.add(event.id)
+
+
+def straight_through(name):
+    return list(replay(timed_events(name), Rulebook(), 4 * 3600, lambda _: False))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_decisions(name):
+    wanted = EXPECTED[name]["decisions"]
+    kinds = {"nudge", "escalate", "trip", "refuse"} | {each["decision"] for each in wanted}
+    made = [
+        each for each in straight_through(name) if each.type in kinds and each.at <= EXPECTED[name]["until"]
+    ]
+    assert [(each.type, each.member.casefold(), each.reason) for each in made] == [
+        (each["decision"], each["member"], each["reason"]) for each in wanted
+    ]
+    assert [each.at for each in made] == pytest.approx([each["at"] for each in wanted])
+    assert all(
+        got.session == want["session"] for got, want in zip(made, wanted, strict=True) if "session" in want
+    )
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_checkpoint_holds_all_that_decides(name):
+    world, decisions = World(Rulebook()), []
+    for at, event in timed_events(name):
+        decisions += run_until(world, at, ties=False)
+        world.ingest(event, at)
+        decisions += world.decided
+        world.unsaved.update(world.teams)
+        saved, world = list(world.save()), World(Rulebook())
+        for key, state in saved:
+            world.load(key, state)
+        world.now = at
+        world.look_at_everything()
+    decisions += run_until(world, world.now + 4 * 3600, ties=True)
+    assert decisions == straight_through(name)
