@@ -12,9 +12,32 @@ from agentwatchd.errors import UserError
 
 # By heading: each command, and the module that has a function (or a Typer group) of its name.
 COMMANDS = {
-    "Run": {"serve": "serving", "replay": "replaying"},
-    "Operate": {"status": "status", "bind": "binding"},
-    "Set up": {"connect": "setup", "disconnect": "setup", "doctor": "setup", "check-config": "serving"},
+    "Run": {"serve": "serving", "run": "running", "demo": "demo"},
+    "See": {
+        "status": "status",
+        "explain": "explaining",
+        "open": "opening",
+        "tail": "records",
+        "export": "records",
+        "replay": "replaying",
+        "agenda": "agenda",
+    },
+    "Act": {
+        "nudge": "acting",
+        "pause": "acting",
+        "resume": "acting",
+        "reset": "acting",
+        "task": "tasks",
+        "bind": "binding",
+    },
+    "Set up": {
+        "connect": "setup",
+        "disconnect": "setup",
+        "doctor": "setup",
+        "check-config": "serving",
+        "service": "service",
+        "backup": "backup",
+    },
 }
 
 

@@ -83,6 +83,10 @@ class Agenda:
         return f"agenda:v1:{self.digest:032x}"
 
     @property
+    def has_tasks(self) -> bool:
+        return bool(self._tasks)
+
+    @property
     def only_pickups(self) -> bool:
         return 0 < self.size == self.pickups
 

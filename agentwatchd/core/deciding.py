@@ -44,8 +44,16 @@ def _escalate(member: Member, reason: str, since: float, now: float) -> Escalate
     shadow = team.mode == "shadow"
     aborts = reason in ("turn_hung", "tool_hung") and team.policy.abort_hung and not shadow
     abort = list(member.busy) if aborts else []
+    note = member.lease.note if member.lease and reason == "member_blocked" else None
     return Escalate(
-        at=now, team=team.name, member=member.name, reason=reason, since=since, abort=abort, shadow=shadow
+        at=now,
+        team=team.name,
+        member=member.name,
+        reason=reason,
+        since=since,
+        detail=note,
+        abort=abort,
+        shadow=shadow,
     )
 
 

@@ -116,6 +116,7 @@ class Escalate(Fact):
     type: Literal["escalate"] = "escalate"
     reason: str
     since: float
+    detail: str | None = None  # A blocked member's note.
     snags: list[Snag] = []
     abort: list[str] = []  # Hung sessions to halt, where the operator opted in.
     shadow: bool = False

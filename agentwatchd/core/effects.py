@@ -31,7 +31,7 @@ def apply_to_member(member: Member, decision: de.Decision) -> None:
         case de.Trip():
             _trip(member, decision)
         case de.Escalate():
-            member.escalations[decision.reason] = Incident(decision.since, decision.at, decision.shadow)
+            member.escalations[decision.reason] = Incident(decision.since, decision.at, decision.detail)
             member.blocked_raised |= decision.reason == "member_blocked"
             if decision.reason in BUDGETS and not member.lead:
                 _set_untold(team, member.key, True)
@@ -47,7 +47,7 @@ def apply_to_member(member: Member, decision: de.Decision) -> None:
 def apply_to_team(team: Team, decision: de.Escalate | de.Resolve) -> None:
     team.stuck = None
     if isinstance(decision, de.Escalate):
-        team.stuck = Incident(decision.since, decision.at, decision.shadow, decision.snags)
+        team.stuck = Incident(decision.since, decision.at, snags=decision.snags)
     _set_untold(team, WHOLE_TEAM, team.stuck is not None)
 
 
@@ -115,7 +115,7 @@ def _trip(member: Member, trip: de.Trip) -> None:
     session.breaker.trip(trip.reason, trip.at, trip.until, member.team.policy)
     runtime.close_turn(member, session, trip.at, session.previous_event_at)
     if not session.ended:
-        member.escalations.setdefault(BREAKER_OPEN, Incident(trip.at, trip.at))
+        member.escalations[BREAKER_OPEN] = Incident(trip.at, trip.at, trip.reason)
 
 
 def request_retry(member: Member, now: float) -> None:

@@ -34,6 +34,7 @@ class Task(Model):
     blocked_by: Annotated[tuple[Name, ...], Field(max_length=MAX_LIST)] = ()
     needs_clarification: Literal["lead", "user"] | None = None
     review: Review | None = None
+    note: Text | None = Field(None, description="The last word of its reviewer or lead")
 
 
 class Todo(Model):
@@ -221,13 +222,12 @@ class Bound(MemberEvent):
 
 # Naming an unknown member in one of these does not make it exist.
 CREATES_NOTHING = (Report, MemberLeft, FeedLost, FeedRestored, NudgeRequested, BreakerReset)
-OperatorEvent = Paused | Resumed | NudgeRequested | BreakerReset | Bound
+OperatorEvent = Paused | Resumed | NudgeRequested | BreakerReset | Bound | BoardMirrored
 Event = (
     MemberJoined
     | MemberLeft
     | TaskUpdated
     | TaskDeleted
-    | BoardMirrored
     | TodosReplaced
     | Report
     | SessionStarted

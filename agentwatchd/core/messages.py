@@ -6,6 +6,7 @@ from agentwatchd.core.state import WHOLE_TEAM, Member
 
 SERVER_NAME = "agentwatchd"
 STATUS_TOOL, REPORT_TOOL = "member_work_sync_status", "member_work_sync_report"
+LIST_TOOL, UPDATE_TOOL = "task_list", "task_update"
 MARK = f"[{SERVER_NAME} "  # Every message starts with this and its id.
 _TITLE_LENGTH = 120
 
@@ -56,6 +57,9 @@ def _heading(message_id: str) -> str:
 
 def nudge_text(member: Member, nudge_id: str, entries: list[AgendaEntry]) -> str:
     prefix = _TOOL_PREFIXES[member.host]
+    on_the_board = (
+        f"Tasks with an id are on the team's board: use {prefix}{LIST_TOOL} and {prefix}{UPDATE_TOOL}."
+    )
     unlisted = member.agenda.size - len(entries)
     lines = [
         _heading(nudge_id),
@@ -63,6 +67,7 @@ def nudge_text(member: Member, nudge_id: str, entries: list[AgendaEntry]) -> str
         *(f"- {task_label(entry)}: {owed(entry)}" for entry in entries),
         *([f"- and {unlisted} more"] if unlisted else []),
         "Go on with it now. If an item is done or no longer needed, update it where you keep it.",
+        *([on_the_board] if member.agenda.has_tasks and member.team.board.source is None else []),
         f"To report, call {prefix}{STATUS_TOOL} with teamName {quoted(member.team.name)} and memberName "
         f"{quoted(member.name)}, then {prefix}{REPORT_TOOL} with what is true: still_working, "
         "blocked (with a note that says on what) or caught_up. An acknowledgement in chat does not count.",

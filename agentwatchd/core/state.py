@@ -115,7 +115,7 @@ class Outstanding:
 class Incident:
     since: float
     raised_at: float
-    shadow: bool = False
+    detail: str | None = None  # A trip's rule, or a blocked member's note.
     snags: list[Snag] = field(default_factory=list)
 
 

@@ -21,6 +21,7 @@ class NextAction(TypedDict):
     action: Literal["nudge", "shadow_nudge", "deliver", "escalate"]
     reason: str
     at: str
+    in_seconds: float
 
 
 class EscalationView(TypedDict):
@@ -97,6 +98,7 @@ class TaskView(TypedDict):
     blocked_by: list[str]
     needs_clarification: str | None
     review: dict[str, str | None] | None
+    note: str | None
     finished: bool
     held_up_by: HeldUpBy | None
 
@@ -122,7 +124,7 @@ def moment(at: float) -> str | None:
 
 def next_action(member: Member, verdict: Verdict, now: float) -> NextAction | None:
     if member.outstanding:
-        return NextAction(action="deliver", reason=member.outstanding.reason, at=rfc3339(now))
+        return NextAction(action="deliver", reason=member.outstanding.reason, at=rfc3339(now), in_seconds=0)
     coming: list[tuple[float, Literal["nudge", "shadow_nudge", "escalate"], str]] = [
         (escalation.raise_at(member, cause), "escalate", cause.reason)
         for cause in escalation.causes(member, now)
@@ -138,7 +140,8 @@ def next_action(member: Member, verdict: Verdict, now: float) -> NextAction | No
         )
     if not coming or (first := min(coming))[0] >= FOREVER:
         return None
-    return NextAction(action=first[1], reason=first[2], at=rfc3339(max(first[0], now)))
+    at = max(first[0], now)
+    return NextAction(action=first[1], reason=first[2], at=rfc3339(at), in_seconds=round(at - now, 3))
 
 
 def member_summary(member: Member, now: float) -> MemberSummary:
@@ -233,6 +236,7 @@ def task_views(team: Team) -> list[TaskView]:
             blocked_by=list(task.blocked_by),
             needs_clarification=task.needs_clarification,
             review=task.review.model_dump() if task.review else None,
+            note=task.note,
             finished=finished(task),
             held_up_by=_holder(team, tasks[ends[task.id]]) if task.id in ends else None,
         )

@@ -8,14 +8,17 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 from typing_extensions import TypedDict
 
-from agentwatchd.core.events import OperatorEvent, TaggedEvent
+from agentwatchd.core.events import OperatorEvent, TaggedEvent, TaskDeleted, TaskUpdated
 from agentwatchd.core.parsing import parse_json, parse_lines, require_step_times
+from agentwatchd.core.taskwork import require_own_board
+from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.journal.engine import Engine
 from agentwatchd.web.http import Endpoint, EventStream, Refusal, json_reply, parse, read_body
 
 MAX_PAGE = 1000
 _OPERATORS = frozenset(OperatorEvent.__args__)
+_TASK_EVENTS = frozenset({TaskUpdated, TaskDeleted})
 
 
 class Stored(TypedDict):
@@ -42,9 +45,16 @@ async def post_events(daemon: Daemon, request: Request) -> Response:
     else:
         events = parse_json(body)
     require_step_times(events)
-    if request.scope["role"] != "operator" and not _OPERATORS.isdisjoint(map(type, events)):
+    kinds = set(map(type, events))
+    if request.scope["role"] != "operator" and kinds & _OPERATORS:
         raise Refusal(403, "an operator's event needs the operator token")
-    receipt = await daemon.engine.submit(events)
+
+    def check_boards(world: World) -> None:
+        for event in events:
+            if type(event) in _TASK_EVENTS:
+                require_own_board(world.team(event.team))
+
+    receipt = await daemon.engine.submit(events, check_boards if kinds & _TASK_EVENTS else None)
     halts = [halt._asdict() for halt in receipt.halts]
     return json_reply(Stored(accepted=receipt.accepted, duplicates=receipt.duplicates, halt=halts))
 

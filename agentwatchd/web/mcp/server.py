@@ -6,6 +6,7 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from pydantic import ValidationError
 from pydantic_core import to_json
 
 from agentwatchd import __version__
@@ -15,10 +16,10 @@ from agentwatchd.errors import UserError
 from agentwatchd.hosts.base import McpCall
 from agentwatchd.journal.engine import Unavailable
 from agentwatchd.web.http import Refusal, parse
-from agentwatchd.web.mcp import work_sync
+from agentwatchd.web.mcp import board, work_sync
 from agentwatchd.web.mcp.tool import Caller, Tool
 
-TOOLS = {tool.name: tool for tool in work_sync.TOOLS}
+TOOLS = {tool.name: tool for tool in (*work_sync.TOOLS, *board.TOOLS)}
 INSTRUCTIONS = (
     "The supervisor of this session. Report only when a message from it asks you to, or when blocked."
 )
@@ -58,6 +59,8 @@ def make_manager(daemon: Daemon) -> StreamableHTTPSessionManager:
             answer = await tool.run(daemon, Caller(session, arguments), arguments)
         except Refusal as refusal:
             return _result(refusal.message, is_error=True)
+        except ValidationError as error:
+            return _result(error.errors()[0]["msg"], is_error=True)
         except (UserError, Unavailable) as error:
             return _result(str(error), is_error=True)
         result = _result(to_json(answer).decode(), is_error=False)

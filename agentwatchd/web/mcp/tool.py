@@ -15,6 +15,8 @@ from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import UserError
 from agentwatchd.hosts.base import Json
 
+MAX_ITEMS = 100  # In one answer. More would only fill the agent's context.
+
 
 class Arguments(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True, allow_inf_nan=False)

@@ -14,9 +14,8 @@ from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.hosts.base import Json
 from agentwatchd.journal.transaction import Transaction
-from agentwatchd.web.mcp.tool import Arguments, Caller, Tool, you_are
+from agentwatchd.web.mcp.tool import MAX_ITEMS, Arguments, Caller, Tool, you_are
 
-MAX_ITEMS = 100  # More would only fill the agent's context.
 _ASK_AGAIN = f"Call {STATUS_TOOL} again, and report with the agendaFingerprint and reportToken that it gives."
 _ADVICE = {
     "member_inactive": "You are no longer on this team, so there is nothing to report.",

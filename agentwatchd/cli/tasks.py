@@ -1,0 +1,85 @@
+"""`task`: boards that the daemon owns."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from agentwatchd.cli.api import Api, path_of
+from agentwatchd.cli.common import ConfigOption, JsonOption, print_json
+from agentwatchd.cli.table import columns
+from agentwatchd.config import load_settings
+
+task = typer.Typer(no_args_is_help=True, help="List and change the tasks of a team's board.")
+TeamArgument = Annotated[str, typer.Argument(show_default=False)]
+IdArgument = Annotated[str, typer.Argument(metavar="ID", show_default=False)]
+
+
+@task.command()
+def add(
+    team: TeamArgument,
+    subject: Annotated[str, typer.Argument(show_default=False)],
+    owner: Annotated[str, typer.Option(metavar="MEMBER", help="Who is to do it.")] = "",
+    blocked_by: Annotated[
+        list[str] | None, typer.Option("--blocked-by", metavar="ID", help="A task to wait for. Repeatable.")
+    ] = None,
+    task_id: Annotated[str, typer.Option("--id", help="By default, the next free number.")] = "",
+    config: ConfigOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Add a task. The team is made if it is new."""
+    fields = {"subject": subject, "owner": owner, "blocked_by": blocked_by or []}
+    _change(config, json, team, action="create", task_id=task_id, **fields)
+
+
+@task.command("list")
+def list_(
+    team: TeamArgument,
+    everything: Annotated[bool, typer.Option("--all", help="Finished tasks too.")] = False,
+    config: ConfigOption = None,
+    json: JsonOption = False,
+) -> None:
+    """List the unfinished tasks, and who holds up each one that waits."""
+    board = Api(load_settings(config)).get(path_of(team))["tasks"]
+    tasks = [each for each in board if everything or not each["finished"]]
+    if json:
+        print_json(tasks)
+    elif tasks:
+        print("\n".join(columns([("ID", "STATUS", "OWNER", "WAITS FOR", "SUBJECT"), *map(_row, tasks)])))
+    else:
+        print(f"No unfinished tasks ({len(board)} finished)")
+
+
+@task.command()
+def assign(
+    team: TeamArgument,
+    task_id: IdArgument,
+    member: Annotated[str, typer.Argument(help="Leave it out to take the task from its owner.")] = "",
+    config: ConfigOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Give a task to a member."""
+    _change(config, json, team, action="assign", task_id=task_id, owner=member)
+
+
+@task.command()
+def done(
+    team: TeamArgument, task_id: IdArgument, config: ConfigOption = None, json: JsonOption = False
+) -> None:
+    """Finish a task, and approve its review if it has one."""
+    _change(config, json, team, action="complete", task_id=task_id)
+
+
+def _change(config: Path | None, as_json: bool, team: str, **change: object) -> None:
+    changed = Api(load_settings(config)).post(f"{path_of(team)}/tasks", change)
+    if as_json:
+        print_json(changed)
+    else:
+        print(columns([(changed["id"], changed["status"], changed["owner"] or "-", changed["subject"])])[0])
+
+
+def _row(each: dict[str, Any]) -> tuple[str, ...]:
+    review, end = each["review"], each["held_up_by"]
+    status = f"review {review['state']} ({review['reviewer'] or 'no reviewer'})" if review else each["status"]
+    waits_for = f"{end['task']} ({end['member'] or 'no owner'})" if end else "-"
+    return each["id"], status, each["owner"] or "-", waits_for, each["subject"]

@@ -1,0 +1,159 @@
+"""A sentence for every hold, activation reason and escalation, from a story that leads to it."""
+
+from typing import get_args
+
+import pytest
+
+from agentwatchd.core.decisions import Delivery
+from agentwatchd.core.explain import ACTIVATIONS, ESCALATIONS, explain, explain_incident
+from agentwatchd.core.holds import Hold
+from tests.support.events import event, stalled, storm, task
+from tests.support.story import Story
+
+START, JOIN = event("turn_started"), event("session_started")
+REVIEW = task("2", "completed", "bo", review={"reviewer": "ana", "state": "requested"})
+
+
+def ended(**how):
+    return [task(), START, event("turn_settled", **how)]
+
+
+def told(events, now=1, later=(), kind="hold", **policy):
+    story = Story(**policy).at(0, *events)
+    if later:
+        story.at(100, *later)
+    story.until(now)
+    return {each["name"]: each for each in explain(story.member(), now) if each["kind"] == kind}
+
+
+AGAIN = {"later": [START, event("turn_settled")]}
+HOLD_CASES = {
+    "paused": ([JOIN, event("paused", until=601)], {}, "paused it. This ends in 10m, or when it is resumed."),
+    "blind": ([JOIN, event("feed_lost")], {}, "is unknown. This ends when the feed is back."),
+    "offline": ([event("member_joined")], {}, "no live session. This ends when a session starts."),
+    "breaker_open": (storm(0), {}, "after the cool-down. The cool-down ends in 59s."),
+    "waiting_on_human": ([event("input_requested")], {}, "This ends when a person responds."),
+    "busy": ([START], {}, "It is working. This ends when its turn ends."),
+    "interrupted": (
+        ended(outcome="interrupted"),
+        {},
+        "stopped its last turn. This ends when a person starts a turn.",
+    ),
+    "asked": (ended(asked=True), {}, "question to its user. This ends when a person starts a turn."),
+    "host_error": (ended(outcome="fatal"), {}, "cannot mend. This ends when a turn opens."),
+    "rate_limited": (ended(outcome="rate_limited"), {}, "This ends in 14m59s, or when a turn opens."),
+    "background_work": (ended(background=1), {}, "running. This ends in 29m59s, or when a turn opens."),
+    "headless": (
+        [event("session_started", headless=True)],
+        {},
+        "This ends when it runs under `agentwatchd run`.",
+    ),
+    "attended": (
+        [START | {"origin": "person"}],
+        {},
+        "This ends in 9m59s, or when an operator asks for a nudge.",
+    ),
+    "opencode_quiet_window": (
+        [event("member_joined", host="opencode"), *ended()],
+        {},
+        "task. This ends in 9m59s",
+    ),
+    "episode_spent": (ended(), {"now": 91}, "This ends when it takes a turn, reports or makes progress."),
+    "cooldown": (ended(), {"now": 150}, "This ends in 5m, or when its agenda changes."),
+    "suppressed": (ended(), {"now": 500, "nudges_per_fingerprint": 1, **AGAIN}, "when that budget is reset."),
+}
+NEXT_CASES = {
+    "manual_retry": ([*ended(), event("nudge_requested")], "in 1s it is nudged, because an operator asked"),
+    "review_pickup_required": ([JOIN, REVIEW], "in 1s it is nudged, because a review is waiting"),
+    "native_task_protocol_repair": (
+        [event("member_joined", host="codex"), *ended()],
+        "in 1s it is nudged, because its Codex",
+    ),
+    "native_stale_in_progress": ([JOIN, task()], "in 5m59s it is nudged, because its work in progress"),
+    "native_stale_assigned_work": (
+        [JOIN, task(status="pending")],
+        "in 5m59s it is nudged, because its assigned",
+    ),
+    "targeted_recovery": (ended(), "in 1m29s it is nudged, because it stopped with work left"),
+}
+ESCALATION_CASES = {
+    "work_sync_suppressed_no_accepted_report": (
+        ended(),
+        {"nudges_per_fingerprint": 1, **AGAIN},
+        "brought no report",
+    ),
+    "no_progress": (ended(), {"nudges_without_progress": 1, **AGAIN}, "brought no progress"),
+    "daily_limit": (ended(), {"daily_limit": 1, **AGAIN}, "nudges for a day (for 1h52m)"),
+    "nudge_unanswered": (ended(), {}, "did not wake it (for 1h58m)"),
+    "member_blocked": (
+        [*ended(), event("report", state="blocked", note="No key")],
+        {},
+        'blocked: "No key" (for 2h)',
+    ),
+    "waiting_on_human": ([event("input_requested")], {}, "waiting for a person (for 2h). Answer it"),
+    "rate_limited": (
+        ended(outcome="rate_limited", retry_at=9e5),
+        {},
+        "rate-limited for a long time (for 2h)",
+    ),
+    "turn_hung": ([START], {}, "turn has gone silent (for 2h)"),
+    "tool_hung": ([event("tool_started")], {}, "tool call has gone silent (for 2h)"),
+    "host_error": (ended(outcome="fatal"), {}, "such as a bad key (for 2h). Mend the cause"),
+    "feed_lost": ([JOIN, event("feed_lost")], {}, "feed is lost (for 2h)"),
+    "member_offline": (
+        [*ended(), event("session_ended", outcome="lost")],
+        {},
+        "work and no session (for 2h)",
+    ),
+    "overdue": ([JOIN, task()], {"overdue_after": "1h", "stale_after": "1d"}, "without progress (for 2h)"),
+    "halt_failed": (storm(0), {"trips_to_latch": 1, "later": [event("step")]}, "Stop its process by hand"),
+    "breaker_open": (storm(0), {}, "halted for taking steps faster than any real work does (for 2h)"),
+}
+
+
+@pytest.mark.parametrize("hold", get_args(Hold))
+def test_holds(hold):
+    events, options, words = HOLD_CASES[hold]
+    assert words in told(events, **options)[hold]["text"]
+
+
+@pytest.mark.parametrize("reason", NEXT_CASES)
+def test_activations(reason):
+    events, words = NEXT_CASES[reason]
+    assert words in told(events, kind="next")[reason]["text"]
+
+
+@pytest.mark.parametrize("reason", ESCALATION_CASES)
+def test_escalations(reason):
+    events, options, words = ESCALATION_CASES[reason]
+    finding = told(events, 7200, kind="escalation", **options)[reason]
+    assert words in finding["text"]
+    assert finding["command"].startswith("agentwatchd ")
+
+
+def test_the_remaining_reasons():
+    assert ACTIVATIONS.keys() - NEXT_CASES.keys() == {"shadow_ready", "team_notice"}
+    assert ESCALATIONS.keys() - ESCALATION_CASES.keys() == {"undeliverable", "board_stuck"}
+    ready = told(ended(), kind="next", mode="auto", auto_observation="0s", auto_evaluations=0)
+    assert "observed for long enough" in ready["shadow_ready"]["text"]
+    assert "not sent (shadow mode)" in told(ended(), kind="next", mode="shadow")["targeted_recovery"]["text"]
+
+    story = Story().at(
+        0, *stalled(), event("member_joined", "lead", lead=True), event("session_started", "lead")
+    )
+    story.at(0, task("9", owner="gone")).world.advance(360)
+    world = story.world
+    assert "on its way, because it leads a team" in explain(story.member("lead"), 360)[-1]["text"]
+    stuck = explain_incident("board_stuck", world.team("t").stuck, "t", None, 360)
+    assert ('task "9"' in stuck["text"], stuck["command"]) == (True, "agentwatchd task list t")
+    world.record(Delivery.of(world.decided[0], 360, "undeliverable"))
+    world.advance(361)
+    assert "could not be delivered (for 1s). Connect its host" in explain(story.member(), 361)[-2]["text"]
+
+
+def test_a_command_quotes_its_name_and_a_teams_pause_is_resumed_for_the_team():
+    story = Story().at(
+        0, event("turn_settled", "a;b", "my team", outcome="interrupted"), event("paused", None, "my team")
+    )
+    commands = [each["command"] for each in explain(story.member("a;b", "my team"), 0) if each["command"]]
+    assert commands == ["agentwatchd resume 'my team'", "agentwatchd nudge 'my team/a;b'"]
