@@ -25,6 +25,10 @@ def check_config(
     """Check the configuration and the AGENTWATCHD_ variables. With --json, print every setting in force."""
     path = config_file(file or config)
     settings = load_settings(path)
+    if settings.alerts.urls:
+        from agentwatchd.dispatch.notifiers import notifiers
+
+        notifiers(settings.alerts)
     if json:
         print_json(settings.model_dump(mode="json"))
     else:

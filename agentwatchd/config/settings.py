@@ -45,7 +45,7 @@ class DeliverySettings(Section):
 class AlertSettings(Section):
     urls: list[SecretStr] = Field(default_factory=list)
     desktop: bool = True
-    group_window: Duration = 10.0
+    group_window: Duration = 5.0
     repeat_after: Duration = 10 * MINUTE
 
 

@@ -13,6 +13,7 @@ from agentwatchd.config.tokens import Tokens, load_tokens, signing_key
 from agentwatchd.daemon.logs import log_decisions
 from agentwatchd.daemon.metrics import Metrics
 from agentwatchd.daemon.routing import Router
+from agentwatchd.dispatch.alerting import Alerter
 from agentwatchd.dispatch.pool import Pool
 from agentwatchd.dispatch.restarts import keep_running
 from agentwatchd.dispatch.stream import Subscribers
@@ -33,6 +34,7 @@ class Daemon:
     hosts: Hosts
     subscribers: Subscribers
     pool: Pool
+    alerter: Alerter
     metrics: Metrics
     tokens: Tokens
     key: bytes = field(repr=False)
@@ -51,16 +53,19 @@ async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterat
     tokens, key = load_tokens(settings), signing_key(settings)
     async with open_store(settings.state_dir / DATABASE) as store:
         engine = await _restore(store, settings, clock or Clock())
+        alerter = Alerter(engine)
         async with anyio.create_task_group() as writer:
             writer.start_soon(engine.run)
             async with anyio.create_task_group() as tasks:
-                hosts, subscribers, metrics = Hosts(engine, key, tasks), Subscribers(), Metrics()
-                engine.listeners += [metrics.count, log_decisions]
+                hosts, subscribers = Hosts(engine, key, tasks), Subscribers()
                 pool = Pool(engine, Router(engine, hosts, subscribers).route)
+                metrics = Metrics(engine, hosts, pool, alerter)
+                engine.listeners.append(log_decisions)
                 await hosts.reload()
                 tasks.start_soon(keep_running, "deliveries", pool.run)
+                tasks.start_soon(keep_running, "alerts", alerter.run)
                 tasks.start_soon(keep_running, "upkeep", lambda: keep_tidy(engine))
-                yield Daemon(engine, hosts, subscribers, pool, metrics, tokens, key)
+                yield Daemon(engine, hosts, subscribers, pool, alerter, metrics, tokens, key)
                 tasks.cancel_scope.cancel()
             engine.stop()
 

@@ -51,6 +51,6 @@ def log_decisions(done: Round) -> None:
         else:
             write = log.warning if isinstance(decision, Trip | Escalate) else log.info
         fields = decision.model_dump(
-            exclude={"type", "at", "text", "agenda", "note", "snags"}, exclude_defaults=True
+            exclude={"type", "at", "text", "agenda", "note", "detail", "snags"}, exclude_defaults=True
         )
         write(decision.type, **fields)

@@ -2,11 +2,15 @@
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from agentwatchd.journal.engine import Round
+from agentwatchd.dispatch.alerting import Alerter
+from agentwatchd.dispatch.pool import Pool
+from agentwatchd.hosts.registry import Hosts
+from agentwatchd.journal.engine import Engine, Round
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, engine: Engine, hosts: Hosts, pool: Pool, alerter: Alerter) -> None:
+        engine.listeners.append(self.count)
         self.registry = registry = CollectorRegistry()
         self._events = Counter("agentwatchd_events", "Events journalled", ["type"], registry=registry)
         self._decisions = Counter(

@@ -5,6 +5,7 @@ one of the pool's. It gives both back after a single attempt, so a slow team can
 """
 
 import random
+import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
@@ -21,7 +22,7 @@ from agentwatchd.core.times import LONG_AGO
 from agentwatchd.dispatch.attempt import Attempt, Failed, Finished, Postponed, Result
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.journal.engine import RETRY_EVERY, Engine, Round, Unavailable
-from agentwatchd.journal.outbox import Entry, HaltOrder, Message
+from agentwatchd.journal.outbox import ALERT, Entry, HaltOrder, Message
 from agentwatchd.journal.transaction import Transaction
 
 log = structlog.get_logger()
@@ -32,6 +33,7 @@ class Pool:
         self._engine, self._route = engine, route
         self._slots = anyio.Semaphore(engine.settings.delivery.workers, fast_acquire=True)
         self._team_slots: WeakValueDictionary[str, _TeamSlots] = WeakValueDictionary()
+        self.listeners: list[Callable[[Message, Result, float], None]] = []  # With each attempt's seconds.
         self._tended: set[str] = set()
         self._in_flight = 0
         self._drained: anyio.Event | None = None
@@ -42,8 +44,9 @@ class Pool:
         async with anyio.create_task_group() as tasks:
 
             def take_new(done: Round) -> None:
-                for message_id, *_ in done.transaction.changes.entries:
-                    self._tend(tasks, message_id)
+                for message_id, kind, *_ in done.transaction.changes.entries:
+                    if kind != ALERT:
+                        self._tend(tasks, message_id)
 
             self._engine.listeners.append(take_new)
             try:
@@ -121,7 +124,10 @@ class Pool:
         result: Result | None = None
         async with anyio.create_task_group() as renewal:
             renewal.start_soon(self._keep_lease, entry, renewal.cancel_scope)
+            started = time.perf_counter()
             result = await attempt.run(engine.settings.delivery.timeout)
+            for listener in self.listeners:
+                listener(entry.message, result, time.perf_counter() - started)
             renewal.cancel_scope.cancel()
         while result is not None:
             try:

@@ -69,6 +69,7 @@ class Engine:
     def __init__(self, store: Store, memory: Memory, settings: Settings, clock: Clock) -> None:
         self.store, self.memory, self.settings, self.clock = store, memory, settings, clock
         self.listeners: list[Callable[[Round], None]] = []
+        self.alert_channels: Sequence[str] = ()
         self.healthy = True
         self.committed_seq = memory.seq
         self._jobs: deque[_Job] = deque()
@@ -83,8 +84,14 @@ class Engine:
     async def restore(cls, store: Store, settings: Settings, clock: Clock) -> "Engine":
         return cls(store, await restore(store, settings.rulebook()), settings, clock)
 
-    async def submit(self, events: Sequence[Event]) -> Receipt:
-        """Returns once the events are on disk."""
+    async def submit(self, events: Sequence[Event], check: Callable[[World], None] | None = None) -> Receipt:
+        """Returns once the events are on disk. `check` runs first, and raises to refuse them."""
+
+        def ingest(tx: Transaction) -> Receipt:
+            if check:
+                check(tx.world)
+            return tx.ingest(events)
+
         if not events:
             return Receipt()
         team, queued = name_key(events[0].team), self._queued_by_team
@@ -93,9 +100,7 @@ class Engine:
         ids = [(name_key(event.team), event.id) for event in events if event.id is not None]
         queued[team] += len(events)
         try:
-            receipt: Receipt = await self._enqueue(
-                _Job(lambda tx: tx.ingest(events), len(events), ids)
-            ).outcome()
+            receipt: Receipt = await self._enqueue(_Job(ingest, len(events), ids)).outcome()
             return receipt
         finally:
             queued[team] -= len(events)
@@ -203,7 +208,7 @@ class Engine:
 
     def _apply(self, jobs: list[_Job], known_ids: set[EventKey]) -> Transaction:
         memory, jump = self.memory, self.clock.follow_wall()
-        tx = Transaction(memory, self.clock.now(), self.settings.limits, known_ids)
+        tx = Transaction(memory, self.clock.now(), self.settings.limits, known_ids, self.alert_channels)
         if self._unwatched_since is not None:
             jump, self._unwatched_since = tx.now - self._unwatched_since or 0.0001, None
         elif not jump and (late := tx.now - memory.world.next_deadline()) > OVERSLEPT:

@@ -1,6 +1,6 @@
 """What is decided and not yet delivered. An entry is written in the commit that holds its decision."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -9,7 +9,8 @@ from pydantic import Field, TypeAdapter
 from agentwatchd.core.decisions import Decision, Escalate, MemberFact, Notice, Nudge, Trip
 from agentwatchd.core.names import id_part, name_key
 from agentwatchd.core.times import LONG_AGO
-from agentwatchd.journal.store import Changes
+from agentwatchd.journal.alerts import Alert, updates
+from agentwatchd.journal.store import Changes, OutboxRow
 
 
 class HaltOrder(MemberFact):
@@ -36,36 +37,54 @@ class Entry:
         return "nudge" if isinstance(self.message, Notice) else self.message.type
 
 
-_ENTRY = TypeAdapter(Entry)
+ALERT = "alert"
+_ENTRY, _ALERT = TypeAdapter(Entry), TypeAdapter(Alert)
 
 
 class Outbox:
-    def __init__(self, saved: Iterable[str] = ()) -> None:
-        self.entries = {entry.message.id: entry for entry in map(_ENTRY.validate_json, saved)}
+    def __init__(self, saved: Iterable[tuple[str, str]] = ()) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.alerts: dict[str, Alert] = {}
         self._changed: dict[str, None] = {}
+        for kind, text in saved:
+            if kind == ALERT:
+                self.put_alert(_ALERT.validate_json(text))
+            else:
+                self.put(_ENTRY.validate_json(text))
+        self._changed.clear()
 
-    def follow(self, decision: Decision) -> None:
+    def follow(self, decision: Decision, alert_channels: Sequence[str]) -> None:
         for message in _messages_for(decision):
             self.put(Entry(message))
+        for alert in updates(self.alerts, decision, alert_channels):
+            self.put_alert(alert)
 
     def put(self, entry: Entry) -> None:
         self.entries[entry.message.id] = entry
         self._changed[entry.message.id] = None
 
-    def drop(self, message_id: str) -> None:
-        del self.entries[message_id]
-        self._changed[message_id] = None
+    def put_alert(self, alert: Alert) -> None:
+        self.alerts[alert.id] = alert
+        self._changed[alert.id] = None
+
+    def drop(self, item_id: str) -> None:
+        self.entries.pop(item_id, None)
+        self.alerts.pop(item_id, None)
+        self._changed[item_id] = None
 
     def write_into(self, changes: Changes) -> None:
-        for message_id in self._changed:
-            if entry := self.entries.get(message_id):
-                team, member = name_key(entry.message.team), name_key(entry.message.member or "")
-                changes.entries.append(
-                    (message_id, entry.kind, team, member, _ENTRY.dump_json(entry).decode())
-                )
+        for item_id in self._changed:
+            if entry := self.entries.get(item_id):
+                changes.entries.append(_row(entry.message, entry.kind, _ENTRY.dump_json(entry)))
+            elif alert := self.alerts.get(item_id):
+                changes.entries.append(_row(alert, ALERT, _ALERT.dump_json(alert)))
             else:
-                changes.dropped_entries.append(message_id)
+                changes.dropped_entries.append(item_id)
         self._changed.clear()
+
+
+def _row(item: Message | Alert, kind: str, text: bytes) -> OutboxRow:
+    return item.id, kind, name_key(item.team), name_key(item.member or ""), text.decode()
 
 
 def _messages_for(decision: Decision) -> Iterator[Message]:

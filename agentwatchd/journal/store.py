@@ -125,11 +125,9 @@ class Store:
             yield rows
             after = rows[-1][0]
 
-    async def outbox(self) -> list[str]:
-        return [
-            entry
-            for (entry,) in await self._reader.execute_fetchall("SELECT entry FROM outbox ORDER BY rowid")
-        ]
+    async def outbox(self) -> list[tuple[str, str]]:
+        rows = await self._reader.execute_fetchall("SELECT kind, entry FROM outbox ORDER BY rowid")
+        return [(kind, entry) for kind, entry in rows]
 
     async def oldest_received(self) -> float | None:
         rows = await self._reader.execute_fetchall("SELECT received FROM records ORDER BY seq LIMIT 1")

@@ -48,13 +48,21 @@ class Receipt:
 class Transaction:
     """Read `world` freely, and change it only through `ingest` and `decide`."""
 
-    def __init__(self, memory: Memory, now: float, limits: Limits, known_ids: set[EventKey]) -> None:
+    def __init__(
+        self,
+        memory: Memory,
+        now: float,
+        limits: Limits,
+        known_ids: set[EventKey],
+        alert_channels: Sequence[str],
+    ) -> None:
         self.world, self.outbox, self.now = memory.world, memory.outbox, now
         self.events: list[tuple[Event, Member | None]] = []
         self.decisions: list[Decision] = []
         self.changes = Changes()
         self.steps = 0  # Rises before each change, so that a failure can tell whether it left one behind.
         self._memory, self._limits, self._known_ids = memory, limits, known_ids
+        self._alert_channels = alert_channels
 
     def ingest(self, events: Sequence[Event]) -> Receipt:
         world, now, receipt = self.world, self.now, Receipt()
@@ -97,7 +105,7 @@ class Transaction:
         for decision in self.world.decided:
             member = self.world.member(decision.team, decision.member or "")
             self._append(decision, decision.at, name_key(decision.team), True, None, member)
-            self.outbox.follow(decision)
+            self.outbox.follow(decision, self._alert_channels)
         self.decisions += self.world.decided
         self.world.decided.clear()
 

@@ -1,0 +1,56 @@
+"""One message for any number of alerts: who, what, since when, and the command that deals with it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from agentwatchd.core.explain import ESCALATIONS, command_for, what_happened
+from agentwatchd.core.names import printable
+from agentwatchd.dispatch.notifiers import AlertText
+from agentwatchd.journal.alerts import Alert
+
+MOST_NAMES = 50
+# What Slack and Discord would turn into a ping or a link.
+_MENTION = re.compile(r"<(?=[!@#&]|\w+:)|@(?=everyone|here|channel)")
+
+
+def compose(alerts: Sequence[Alert]) -> AlertText:
+    groups: dict[tuple[bool, str, str], list[Alert]] = defaultdict(list)
+    for alert in alerts:
+        groups[
+            not alert.is_open, alert.reason, what_happened(alert.reason, alert.detail, alert.snags)
+        ].append(alert)
+    body = "\n\n".join(_passage(what, group) for (_, _, what), group in sorted(groups.items()))
+    still_open = [alert for alert in alerts if alert.is_open]
+    headline = still_open or alerts
+    names, reasons = {_name(alert) for alert in headline}, sorted({alert.reason for alert in headline})
+    who = next(iter(names)) if len(names) == 1 else f"{len(names)} members"
+    title = f"agentwatchd: {'' if still_open else 'resolved: '}{who}: {', '.join(reasons)}"
+    return AlertText(_defuse(title), _defuse(body), resolved=not still_open)
+
+
+def _passage(what: str, group: list[Alert]) -> str:
+    first, wording = group[0], ESCALATIONS[group[0].reason]
+    names = [_name(alert) + (f" ({alert.untold} times)" if alert.untold > 1 else "") for alert in group]
+    who = ", ".join(names[:MOST_NAMES]) + (
+        f" and {len(names) - MOST_NAMES} more" if names[MOST_NAMES:] else ""
+    )
+    since = (
+        datetime.fromtimestamp(min(alert.since for alert in group))
+        .astimezone()
+        .strftime("%Y-%m-%d %H:%M:%S %Z")
+    )
+    lines = [f"{'' if first.is_open else 'Resolved: '}{who}", f"{what} ({first.reason}, since {since})."]
+    if first.is_open:
+        command = command_for(wording.command, first.team, first.member)
+        lines.append(f"{wording.remedy}: {command}" + (" (and likewise for the others)" if names[1:] else ""))
+    return "\n".join(lines)
+
+
+def _name(alert: Alert) -> str:
+    return printable(f"{alert.team}/{alert.member}" if alert.member else alert.team)
+
+
+def _defuse(text: str) -> str:
+    return _MENTION.sub("\\g<0>\u200b", text)

@@ -1,0 +1,133 @@
+"""Telling a person. Each channel has its own task, so one that is down delays no other."""
+
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+
+import anyio
+import structlog
+
+from agentwatchd.config.settings import AlertSettings
+from agentwatchd.core.times import DAY, FOREVER
+from agentwatchd.dispatch.alert_text import compose
+from agentwatchd.dispatch.notifiers import AlertText, Notifier, notifiers
+from agentwatchd.journal.alerts import Alert
+from agentwatchd.journal.engine import RETRY_EVERY, Engine, Round, Unavailable
+from agentwatchd.journal.outbox import ALERT
+from agentwatchd.journal.transaction import Transaction
+
+log = structlog.get_logger()
+
+LONGEST_BURST = 6  # In group windows: a burst that goes on and on is still told.
+TEST = AlertText(
+    "agentwatchd: test alert", "This channel works. Nothing needs your attention.", resolved=True
+)
+
+
+class Alerter:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.sent: Counter[tuple[str, bool]] = Counter()  # By channel, and whether it worked.
+        self._changed = anyio.Event()
+        self._scope = anyio.CancelScope()
+        self.use(notifiers(engine.settings.alerts))
+        engine.listeners.append(self._notice_changes)
+
+    @property
+    def _settings(self) -> AlertSettings:
+        return self._engine.settings.alerts
+
+    def use(self, channels: dict[str, Notifier]) -> None:
+        self._channels, self._engine.alert_channels = channels, tuple(channels)
+        self._scope.cancel()
+        if not channels:
+            log.warning("no_alert_channel", hint="escalations reach nobody; set alerts.urls")
+
+    async def run(self) -> None:
+        while True:
+            async with anyio.create_task_group() as tasks:
+                self._scope = tasks.cancel_scope
+                await self._engine.transact(self._sweep)
+                for channel in self._channels.values():
+                    tasks.start_soon(self._serve, channel)
+                await anyio.sleep_forever()
+
+    async def test(self) -> dict[str, bool]:
+        results = dict.fromkeys(self._channels, False)
+
+        async def try_one(channel: Notifier) -> None:
+            with anyio.move_on_after(20):
+                results[channel.name] = await self._send(channel, TEST)
+
+        async with anyio.create_task_group() as tasks:
+            for channel in self._channels.values():
+                tasks.start_soon(try_one, channel)
+        return results
+
+    def _notice_changes(self, done: Round) -> None:
+        if any(kind == ALERT for _, kind, *_ in done.transaction.changes.entries):
+            self._changed.set()
+            self._changed = anyio.Event()
+
+    async def _serve(self, channel: Notifier) -> None:
+        failures = 0
+        while True:
+            try:
+                alerts = await self._next_burst(channel.name)
+                if await self._send(channel, compose(alerts)):
+                    failures = 0
+                    await self._mark_told(alerts)
+                    continue
+            except Unavailable:
+                await anyio.sleep(RETRY_EVERY)
+                continue
+            delivery = self._engine.settings.delivery
+            await anyio.sleep(min(delivery.first_retry * 2.0 ** min(failures, 30), delivery.max_retry))
+            failures += 1
+
+    async def _next_burst(self, channel: str) -> list[Alert]:
+        """Whatever is due, once no more has come for a group window."""
+        engine, waiting_since = self._engine, FOREVER
+        while True:
+            changed, settings = self._changed, self._settings
+            alerts = await engine.read(lambda *_: list(engine.memory.outbox.alerts.values()))
+            now = engine.clock.now()
+            times = [(each.due_at(settings.repeat_after), each) for each in alerts if each.channel == channel]
+            if due := [(at, alert) for at, alert in times if at <= now]:
+                waiting_since = min(waiting_since, now)
+                quiet_at = max(at for at, _ in due) + settings.group_window
+                wake_at = min(quiet_at, waiting_since + LONGEST_BURST * settings.group_window)
+                if wake_at <= now:
+                    return [alert for _, alert in due]
+                await anyio.sleep(wake_at - now + 0.001)
+            else:
+                wake_at = min((at for at, _ in times), default=FOREVER)
+                with anyio.move_on_after(min(wake_at - now, DAY) + 0.001):
+                    await changed.wait()
+
+    async def _send(self, channel: Notifier, text: AlertText) -> bool:
+        worked = False
+        with anyio.move_on_after(self._engine.settings.delivery.timeout), suppress(OSError):
+            worked = await channel.send(text)
+        self.sent[channel.name, worked] += 1
+        if not worked:
+            log.warning("alert_failed", channel=channel.name)
+        return worked
+
+    async def _mark_told(self, told: list[Alert]) -> None:
+        while True:
+            try:
+                return await self._engine.transact(partial(self._record, told))
+            except Unavailable:
+                await anyio.sleep(RETRY_EVERY)
+
+    def _record(self, told: list[Alert], tx: Transaction) -> None:
+        for each in told:
+            if alert := tx.outbox.alerts.get(each.id):
+                tx.outbox.put_alert(alert.after_telling(each, tx.now))
+        self._sweep(tx)
+
+    def _sweep(self, tx: Transaction) -> None:
+        for alert in list(tx.outbox.alerts.values()):
+            if alert.channel not in self._channels or alert.spent_at(self._settings.repeat_after) <= tx.now:
+                tx.outbox.drop(alert.id)
