@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test test-hosts lint
+.PHONY: install run test test-hosts test-dashboard test-deploy test-image demo lint
 
 install: $(INSTALLED)
 
@@ -14,9 +14,25 @@ $(INSTALLED): pyproject.toml
 run: install
 	$(BIN)/agentwatchd serve
 
-test: install
-	$(BIN)/pytest --ignore tests/hosts
+demo: install
+	$(BIN)/agentwatchd demo
 
+test: install
+	$(BIN)/pytest --ignore tests/hosts --ignore tests/dashboard --ignore tests/deploy
+
+# Needs chromium.
+test-dashboard: install
+	$(BIN)/pytest tests/dashboard
+
+# Needs prometheus, promtool and systemd-analyze.
+test-deploy: install
+	$(BIN)/pytest tests/deploy --ignore tests/deploy/image
+
+# Needs buildah and debootstrap, and root.
+test-image: install
+	$(BIN)/pytest tests/deploy/image
+
+# Needs npm, tmux, curl and unshare.
 test-hosts: install
 	$(BIN)/python -m tests.hosts.install
 	$(BIN)/pytest tests/hosts

@@ -1,16 +1,15 @@
 """What an adapter is given, and what it must do."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from typing import Any
 
 import anyio
-from pydantic_core import to_json
 
 from agentwatchd.config import Settings
 from agentwatchd.core.decisions import Halt
+from agentwatchd.core.digests import call_digest
+from agentwatchd.core.explain import command_for
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.dispatch.stream import Subscriber
 from agentwatchd.hosts.directory import Directory, is_within
@@ -45,9 +44,7 @@ class HostContext:
         return projects is None or any(is_within(cwd, project) for project in projects)
 
     def digest(self, tool: str, tool_input: object, result: object) -> str:
-        """Equal for equal calls. It is keyed, so a guess at the content cannot be tested."""
-        text = to_json([tool, tool_input, result], bytes_mode="hex", fallback=repr)
-        return blake2b(text, digest_size=12, key=self.key).hexdigest()
+        return call_digest(self.key, tool, tool_input, result)
 
 
 class Host:
@@ -82,10 +79,8 @@ class Host:
 
 def halt_message(halt: Halt) -> str:
     """What the person at the host reads when a step or a prompt is refused."""
-    return (
-        f"agentwatchd halted this session ({halt.reason}). "
-        f"To go on now, run: agentwatchd reset {shlex.quote(f'{halt.team}/{halt.member}')}"
-    )
+    reset = command_for("reset", halt.team, halt.member)
+    return f"agentwatchd halted this session ({halt.reason}). To go on now, run: {reset}"
 
 
 def ends_on_question(text: str) -> bool:
