@@ -1,0 +1,88 @@
+"""One connection to the shared app-server, and the threads that it has loaded."""
+
+from contextlib import suppress
+
+from anyio.abc import TaskGroup
+from pydantic import ValidationError
+
+from agentwatchd.hosts.base import HostContext
+from agentwatchd.hosts.codex.rpc import Refused, Rpc
+from agentwatchd.hosts.codex.thread import Thread
+from agentwatchd.hosts.codex.wire import UNINTERESTING, Loaded, Notification, RateLimits
+
+
+class Server:
+    def __init__(self, context: HostContext, rpc: Rpc, tasks: TaskGroup) -> None:
+        self.context, self.rpc = context, rpc
+        self.threads: dict[str, Thread] = {}
+        self._tasks = tasks
+        self._limits = RateLimits()
+
+    async def list_threads(self) -> None:
+        """Begin to follow each loaded thread."""
+        cursor = None
+        while True:
+            page = Loaded.model_validate(await self.rpc.call("thread/loaded/list", cursor=cursor))
+            for thread_id in page.data:
+                self._thread(thread_id)
+            if not (cursor := page.next_cursor):
+                return
+
+    def resets_at(self) -> float | None:
+        at = self._limits.resets_at
+        return at if at and at > self.context.engine.clock.now() else None
+
+    def notify(self, message: object) -> None:
+        try:
+            note = Notification.model_validate(message)
+            if note.method == "account/rateLimits/updated":
+                self._limits = RateLimits.model_validate(note.params.get("rateLimits"))
+        except ValidationError:
+            self.context.skipped += 1
+            return
+        if note.method.startswith(UNINTERESTING):
+            return
+        match note.method, note.params:
+            case "thread/started", {"thread": {"id": str(thread_id)}}:
+                self._thread(thread_id)
+            case ("thread/closed", {"threadId": str(thread_id)}) | (
+                "thread/status/changed",
+                {"threadId": str(thread_id), "status": {"type": "notLoaded"}},
+            ):
+                if thread := self.threads.get(thread_id):
+                    thread.close()
+            case _, {"threadId": str(thread_id)}:
+                self._thread(thread_id).post(note)
+            case _:
+                self.context.skipped += 1
+
+    async def halt(self, thread: Thread) -> None:
+        """Its goal would start another turn, and its commands and subagents would outlive the interrupt."""
+        with suppress(Refused):
+            match await self.rpc.call("thread/goal/get", threadId=thread.id):
+                case {"goal": {"status": "active"}}:
+                    await self.rpc.call("thread/goal/set", threadId=thread.id, status="paused")
+        running = thread.translator.turn_id if thread.translator else None
+        for turn_id in dict.fromkeys((running or "", "")):  # No id: whichever turn runs by now.
+            with suppress(Refused):
+                await self.rpc.call("turn/interrupt", threadId=thread.id, turnId=turn_id)
+                break
+        with suppress(Refused):
+            await self.rpc.call("thread/backgroundTerminals/clean", threadId=thread.id)
+        for child in [each for each in self.threads.values() if each.parent == thread.id]:
+            await self.halt(child)
+
+    def _thread(self, thread_id: str) -> Thread:
+        former = self.threads.get(thread_id)
+        if former is None or former.closed.is_set():
+            self.threads[thread_id] = Thread(self, thread_id)
+            self._tasks.start_soon(self._follow, self.threads[thread_id], former)
+        return self.threads[thread_id]
+
+    async def _follow(self, thread: Thread, former: Thread | None) -> None:
+        if former:
+            await former.done.wait()  # Its end must reach the journal before this new start.
+        await thread.follow()
+        thread.done.set()
+        if self.threads.get(thread.id) is thread:
+            del self.threads[thread.id]

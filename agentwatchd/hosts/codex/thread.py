@@ -1,0 +1,190 @@
+"""One loaded thread of the app-server: followed while it works, and let go while it rests.
+
+A subscription keeps a thread loaded, and Codex tells nobody when a terminal closes. So we subscribe only
+for the length of a turn, and an abandoned thread is unloaded as if we were not there.
+"""
+
+import math
+from collections import deque
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import anyio
+from pydantic import ValidationError
+
+from agentwatchd.core import events as ev
+from agentwatchd.core.limits import OverLimit
+from agentwatchd.hosts.codex.notifications import Translator
+from agentwatchd.hosts.codex.rpc import Gone, Refused
+from agentwatchd.hosts.codex.wire import Notification, Status, ThreadInfo, ThreadRead, Turn, Turns
+from agentwatchd.hosts.directory import Sighting, Who
+from agentwatchd.journal.transaction import Transaction
+
+if TYPE_CHECKING:
+    from agentwatchd.hosts.codex.server import Server
+
+MAX_BACKLOG = 20_000
+LINGER = 1.0  # For a turn's first item to show, and for the next turn of a goal to follow the last.
+SUBSCRIBE_PAUSES = (0.02, 0.05, 0.1, 0.3, 1.0)  # A first turn cannot be joined until it is on disk.
+
+
+class Thread:
+    def __init__(self, server: "Server", thread_id: str) -> None:
+        self.id = thread_id
+        self.parent: str | None = None
+        self.active = False
+        self.subscribed = False
+        self.unheld_since = anyio.current_time()  # Since when we have not kept it loaded.
+        self.translator: Translator | None = None  # None for a thread that is not supervised.
+        self.ready = anyio.Event()  # The journal has caught up with it.
+        self.joined = anyio.Event()  # Nothing of the turn that is starting will be missed from here on.
+        self.closed, self.done = anyio.Event(), anyio.Event()
+        self._server, self._rpc, self._context = server, server.rpc, server.context
+        self._inbox: deque[Notification | Turn] = deque()
+        self._news = anyio.Event()
+
+    def post(self, news: Notification | Turn) -> None:
+        if len(self._inbox) >= MAX_BACKLOG:
+            raise Gone("backlog")  # Attaching anew catches up without it.
+        self._inbox.append(news)
+        self._news.set()
+
+    def close(self) -> None:
+        self.closed.set()
+        self._news.set()
+
+    async def read(self) -> ThreadRead:
+        return ThreadRead.model_validate(await self._rpc.call("thread/read", threadId=self.id))
+
+    async def latest_turns(self, limit: int) -> list[Turn]:
+        """Newest first, each with its prompt and its last message. Refused before the first turn."""
+        return Turns.model_validate(
+            await self._rpc.call("thread/turns/list", threadId=self.id, limit=limit)
+        ).data
+
+    async def follow(self) -> None:
+        """Until the thread is unloaded."""
+        with suppress(Refused, ValidationError, OverLimit):
+            await self._adopt((await self.read()).thread)
+        self.ready.set()
+        while self._inbox or not self.closed.is_set():
+            if not self._inbox and not await self._wait_for_news():
+                await self._after_a_lull()
+            await self._digest_news()
+        if self.translator:
+            await self._context.engine.submit([ev.SessionEnded(**self.translator.who)])
+
+    async def _adopt(self, info: ThreadInfo) -> None:
+        self.parent, self.active = info.parent_thread_id, info.status.type == "active"
+        # The server subscribes its clients to a subagent unasked.
+        self.subscribed = self.parent is not None
+        if info.status.type == "notLoaded":
+            self.close()
+            return
+        if info.ephemeral or not await self._is_in_scope(info):
+            return
+        self.translator = await self._context.engine.transact(lambda tx: self._introduce(tx, info))
+        # Each later change is in the queue, so this goes in front.
+        self._inbox.appendleft(Notification(method="thread/status/changed", params={"status": info.status}))
+        await (self._subscribe() if self.active else self._recall())
+        await self._digest_news()
+
+    async def _is_in_scope(self, info: ThreadInfo) -> bool:
+        if self.parent is None:
+            return self._context.covers(info.cwd)
+        if parent := self._server.threads.get(self.parent):
+            with anyio.move_on_after(30):
+                await parent.ready.wait()
+        return bool(parent and parent.translator)
+
+    def _introduce(self, tx: Transaction, info: ThreadInfo) -> Translator:
+        member = tx.world.member_of_session(self.id)
+        known = member.sessions.get(self.id) if member else None
+        made: list[Translator] = []
+
+        def introduce(who: Who) -> list[ev.Event]:
+            translator = Translator(who, self._context.digest, bool(self.parent), self._server.resets_at)
+            made.append(translator)
+            if known and not known.ended:
+                translator.resume_from(known)
+            if known and (known.ended or known.headless):
+                return [ev.SessionStarted(**who, host="codex", parent=self.parent, cwd=info.cwd)]
+            return []
+
+        sighting = Sighting("codex", self.id, self.parent, info.cwd, info.path)
+        self._context.directory.report_in(tx, sighting, introduce)
+        return made[0]
+
+    async def _wait_for_news(self) -> bool:
+        turn = self.translator
+        if turn and turn.running:
+            unfinished = not (self.active and turn.announced)
+        else:
+            unfinished = self.subscribed and not self.active
+        self._news = anyio.Event()
+        with anyio.move_on_after(LINGER if unfinished else math.inf):
+            await self._news.wait()
+        return self._news.is_set()
+
+    async def _after_a_lull(self) -> None:
+        if self.translator and self.active:
+            self.translator.announce()
+        elif self.translator and self.translator.running:
+            await self._recall()
+            await self._digest_news()
+            if not self.active:
+                self.translator.abandon()
+        elif self.subscribed:
+            with suppress(Refused):
+                await self._rpc.call("thread/unsubscribe", threadId=self.id)
+            self.subscribed, self.joined = False, anyio.Event()
+            self.unheld_since = anyio.current_time()
+
+    async def _digest_news(self) -> None:
+        woke = False
+        while self._inbox:
+            news = self._inbox.popleft()
+            try:
+                woke |= self._translate(news)
+            except ValidationError:
+                self._context.skipped += 1
+        if self.translator is None:
+            return
+        if woke and not self.subscribed:
+            await self._subscribe()
+        if events := self.translator.take():
+            self._context.directory.last_event_at["codex"] = self._context.engine.clock.now()
+            receipt = await self._context.engine.submit(events)
+            if receipt.halts and self.active and self.translator.running:
+                await self._server.halt(self)  # Nothing at the host keeps a new turn from starting.
+
+    def _translate(self, news: Notification | Turn) -> bool:
+        """Returns whether it says that the thread is working."""
+        if isinstance(news, Turn):
+            if self.translator:
+                self.translator.recall(news)
+            return False
+        is_status = news.method == "thread/status/changed"
+        if is_status:
+            self.active = Status.model_validate(news.params.get("status")).type == "active"
+        if self.translator and not self.translator.feed(news):
+            self._context.skipped += 1
+        return is_status and self.active
+
+    async def _subscribe(self) -> None:
+        for pause in SUBSCRIBE_PAUSES:
+            if self.subscribed or self.closed.is_set():  # Resuming an unloaded thread would load it.
+                break
+            try:
+                await self._rpc.call("thread/resume", threadId=self.id, excludeTurns=True)
+                self.subscribed = True
+            except Refused:
+                await anyio.sleep(pause)
+        self.joined.set()
+        await self._recall()
+
+    async def _recall(self) -> None:
+        """The answer takes its place in the queue, behind the notifications that came before it."""
+        with suppress(Refused, ValidationError):
+            for turn in await self.latest_turns(1):
+                self.post(turn)
