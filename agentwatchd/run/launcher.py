@@ -41,6 +41,8 @@ class Job:
     It is false with a private daemon. Whatever `connect` installed then points at a daemon that is down, so
     the launcher's MCP entry must win over one of the same name.
     """
+    connected_elsewhere: bool = False
+    """The host reaches this daemon, but was connected for other projects only."""
 
     @property
     def arguments(self) -> Sequence[str]:
@@ -64,4 +66,6 @@ class Launch:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Added to the user's environment."""
     halt_signal: Signals | None = None
-    """For a host that no hook can halt: sent to the child on a trip, before SIGTERM and SIGKILL."""
+    """For a host that no hook can halt: sent to the child's process tree on a trip, before SIGKILL."""
+    halt_after_steps: int = 0
+    """Where hooks halt most loops: how many more steps a tripped session may take before that signal."""

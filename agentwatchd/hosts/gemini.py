@@ -1,0 +1,115 @@
+"""Gemini CLI, through its hooks."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from agentwatchd.core import events as ev
+from agentwatchd.core.messages import SERVER_NAME
+from agentwatchd.hosts.base import HostContext, Json, ends_on_question, halt_message
+from agentwatchd.hosts.hooked import Hook, HookedHost, Scene, todo_list
+
+_CAN_HALT = ("BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool")
+_KNOWN = (*_CAN_HALT, "SessionStart", "Notification", "AfterAgent", "SessionEnd")
+_SUBAGENT_CALL = "invoke_agent:"
+_PROCESS_ID = re.compile(
+    r"^(Process Group PGID|Background PIDs): .*$", re.MULTILINE
+)  # New for every command.
+
+
+class ToolResponse(BaseModel):
+    llmContent: Any = None
+    returnDisplay: Any = None
+    error: Any = None
+
+
+class GeminiHook(Hook):
+    prompt_response: str = ""
+    tool_response: ToolResponse = ToolResponse()
+
+
+class Gemini(HookedHost):
+    name = "gemini"
+    tool_prefix = f"mcp_{SERVER_NAME}_"
+
+    async def hook(self, payload: Json, headers: Mapping[str, str]) -> Json:
+        if payload.get("hook_event_name") not in _KNOWN:
+            self.context.skipped += 1
+            return {}
+        hook = GeminiHook.model_validate(payload)
+        receipt = await self.observe(
+            hook, headers, lambda scene: self._translate(hook, scene), transcript=_transcript(hook)
+        )
+        if receipt.halts and hook.hook_event_name in _CAN_HALT:
+            return {"continue": False, "stopReason": halt_message(receipt.halts[0])}
+        if nudge := receipt.inline_nudge:
+            return {"decision": "deny", "reason": nudge.text}
+        return {}
+
+    def _translate(self, hook: GeminiHook, scene: Scene) -> Iterator[ev.Event]:
+        # Subagents report under their parent's id. Counted as its steps, several at once would be a storm.
+        delegating = any(call.startswith(_SUBAGENT_CALL) for call in scene.session.tools)
+        match hook.hook_event_name:
+            case "BeforeAgent":
+                yield from scene.prompted(hook.prompt)
+            case "BeforeModel":
+                yield from [scene.activity()] if delegating else scene.step()
+            case "BeforeTool":
+                yield scene.started(self.call_id(hook.tool_name, hook.tool_input))
+            case "AfterTool":
+                response = hook.tool_response
+                if not delegating and (todos := _todos(hook.tool_name, response)) is not None:
+                    yield todo_list(scene.who, todos)
+                result = response.llmContent
+                result = _PROCESS_ID.sub("", result) if isinstance(result, str) else result
+                digest = self.context.digest(hook.tool_name, hook.tool_input, result)
+                yield from scene.finished(self.call_id(hook.tool_name, hook.tool_input), digest)
+            case "Notification" if hook.notification_type == "ToolPermission":
+                asking = any(call.startswith("ask_user:") for call in scene.session.tools)
+                yield from scene.asks("question" if asking else "permission")
+            case "AfterAgent":
+                yield scene.settled(asked=ends_on_question(hook.prompt_response), waits=True)
+            case "SessionEnd":
+                yield scene.ended()
+
+    def unannounced(self, scene: Scene, transcript: list[Json]) -> Iterator[ev.Event]:
+        for record in transcript if scene.session.turn_open else ():
+            cancelled = record.get("type") == "info" and record.get("content") == "Request cancelled."
+            if (cancelled or record.get("type") == "error") and _is_since(
+                record, scene.session.previous_event_at
+            ):
+                yield scene.settled("interrupted" if cancelled else "failed")
+                return
+
+
+def _transcript(hook: Hook) -> Path | None:
+    """Under `run` the path leads through a link that is gone afterwards."""
+    with suppress(ValueError):
+        return Path(os.path.realpath(hook.transcript_path)) if hook.transcript_path else None
+    return None
+
+
+def _is_since(record: Json, moment: float | None) -> bool:
+    with suppress(ValueError):
+        return datetime.fromisoformat(str(record.get("timestamp"))).timestamp() >= (moment or 0)
+    return False
+
+
+def _todos(tool: str, response: ToolResponse) -> list[tuple[object, object]] | None:
+    """Both kinds of list tool answer with the whole list, for the screen."""
+    shown = response.returnDisplay
+    if not (tool == "write_todos" or tool.startswith("tracker_")) or response.error:
+        return None
+    if not (isinstance(shown, dict) and isinstance(items := shown.get("todos"), list)):
+        return None
+    return [(item.get("description", ""), item.get("status")) for item in items if isinstance(item, dict)]
+
+
+def create(context: HostContext) -> Gemini:
+    return Gemini(context)
