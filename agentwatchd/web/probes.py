@@ -1,6 +1,5 @@
 """Health, readiness and metrics: the endpoints that need no token."""
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -25,7 +24,7 @@ async def readyz(daemon: Daemon, _request: Request) -> Response:
 
 async def metrics(daemon: Daemon, _request: Request) -> Response:
     """Prometheus metrics."""
-    return Response(generate_latest(daemon.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    return Response(await daemon.metrics.scrape(), media_type="text/plain; version=0.0.4")
 
 
 ENDPOINTS = [

@@ -1,0 +1,71 @@
+"""What is so now, counted from committed state at each scrape."""
+
+from typing import get_args
+
+from agentwatchd.core.explain import ESCALATIONS
+from agentwatchd.core.holds import Hold, holds_on
+from agentwatchd.core.limits import Limits
+from agentwatchd.core.policy import Mode
+from agentwatchd.core.state import State
+from agentwatchd.core.world import World
+from agentwatchd.daemon.metrics.series import NONE, SHADOW, Shelf
+from agentwatchd.journal.engine import Engine
+from agentwatchd.journal.outbox import ALERT
+
+_KINDS = ("nudge", "halt", ALERT)
+
+
+class Census:
+    def __init__(self, shelf: Shelf, engine: Engine) -> None:
+        self._engine = engine
+        self._members = shelf.gauge(
+            "members", "Members, by state and first hold", state=get_args(State), hold=(*get_args(Hold), NONE)
+        )
+        self._teams = shelf.gauge("teams", "Teams, by mode", mode=get_args(Mode))
+        self._escalations = shelf.gauge(
+            "escalations_open", "Escalations whose cause has not ended", reason=ESCALATIONS, shadow=SHADOW
+        )
+        self._tracked = shelf.gauge("tracked", "What the daemon holds in memory", kind=Limits.model_fields)
+        self._limits = shelf.gauge("tracked_limit", "The most that it will hold", kind=Limits.model_fields)
+        self._depth = shelf.gauge("outbox_depth", "Messages decided and not yet delivered", kind=_KINDS)
+        self._age = shelf.gauge(
+            "outbox_oldest_seconds", "How long the oldest of them has waited", kind=_KINDS
+        )
+
+    def take(self, world: World, now: float) -> None:
+        self._count_teams(world, now)
+        self._count_outbox(now)
+        for kind, limit in self._engine.settings.limits:
+            self._limits[kind,] = limit
+
+    def _count_teams(self, world: World, now: float) -> None:
+        members, escalations = self._members, self._escalations
+        for gauge in (members, escalations, self._teams):
+            gauge.clear()
+        sessions = tasks = 0
+        for team in world.teams.values():
+            self._teams[team.mode,] += 1
+            tasks += len(team.board.tasks)
+            shadow = SHADOW[team.mode == "shadow"]
+            if team.stuck:
+                escalations["board_stuck", shadow] += 1
+            for member in team.members.values():
+                members[member.state(now), next(iter(holds_on(member, now)), NONE)] += 1
+                sessions += len(member.sessions)
+                for reason in member.escalations:
+                    escalations[reason, shadow] += 1
+        self._tracked["teams",], self._tracked["members",] = len(world.teams), sum(members.values())
+        self._tracked["sessions",], self._tracked["tasks",] = sessions, tasks
+
+    def _count_outbox(self, now: float) -> None:
+        outbox, repeat_after = self._engine.memory.outbox, self._engine.settings.alerts.repeat_after
+        waiting = [(entry.kind, entry.message.at) for entry in outbox.entries.values()]
+        # An alert stays in the outbox after it is told, so only those that are due are waiting.
+        waiting += [
+            (ALERT, at) for each in outbox.alerts.values() if (at := each.due_at(repeat_after)) <= now
+        ]
+        self._depth.clear()
+        self._age.clear()
+        for kind, since in waiting:
+            self._depth[kind,] += 1
+            self._age[kind,] = max(self._age[kind,], now - since)
