@@ -19,7 +19,7 @@ class Series(Collector):
     """
 
     def __init__(
-        self, kind: Literal["counter", "gauge"], name: str, meaning: str, **labels: Iterable[str]
+        self, kind: Literal["counter", "gauge"], name: str, meaning: str, /, **labels: Iterable[str]
     ) -> None:
         self.values: defaultdict[Labels, float] = defaultdict(float)
         self._kind, self._name, self._meaning = kind, PREFIX + name, meaning
@@ -39,11 +39,11 @@ class Shelf:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
 
-    def counter(self, name: str, meaning: str, **labels: Iterable[str]) -> defaultdict[Labels, float]:
+    def counter(self, name: str, meaning: str, /, **labels: Iterable[str]) -> defaultdict[Labels, float]:
         self.registry.register(series := Series("counter", name, meaning, **labels))
         return series.values
 
-    def gauge(self, name: str, meaning: str, **labels: Iterable[str]) -> defaultdict[Labels, float]:
+    def gauge(self, name: str, meaning: str, /, **labels: Iterable[str]) -> defaultdict[Labels, float]:
         self.registry.register(series := Series("gauge", name, meaning, **labels))
         return series.values
 
