@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test test-hosts test-dashboard test-deploy test-image demo lint
+.PHONY: install run test test-hosts test-dashboard test-deploy test-image simulate demo lint
 
 install: $(INSTALLED)
 
@@ -19,6 +19,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest --ignore tests/hosts --ignore tests/dashboard --ignore tests/deploy
+
+# About ten minutes on two cores.
+simulate: install
+	$(BIN)/python -m tests.simulation.run 0 10000
 
 # Needs chromium.
 test-dashboard: install

@@ -90,7 +90,10 @@ def obstacle(member: Member | None, message_id: str, now: float) -> Obstacle | N
         return Obstacle("session_replaced")
     if not is_nudge:
         still_news = member.active and set(message.about) <= set(member.team.untold)
-        return None if still_news else Obstacle("withdrawn")
+        due_at = member.idle_since + member.team.policy.settle
+        if not still_news:
+            return Obstacle("withdrawn")
+        return None if due_at <= now else Obstacle("not_idle_enough", due_at)
     if message.fingerprint != member.agenda.fingerprint:
         return Obstacle("agenda_changed")
     if not member.episode.spent:

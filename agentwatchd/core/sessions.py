@@ -71,6 +71,7 @@ def start(member: Member, session: Session, event: SessionStarted, now: float) -
     if session is not member.root:
         member.before_excuse_ends(now)
         session.interrupted, session.asked_at = False, None
+        session.breaker.close()  # Its cool-down is over, or this event would have been ignored.
         revive(member, session, now)
 
 

@@ -226,22 +226,23 @@ def team_view(team: Team, now: float) -> TeamView:
 
 
 def task_views(team: Team) -> list[TaskView]:
-    tasks, ends = team.board.tasks, team.board.chain_ends()
-    return [
-        TaskView(
-            id=task.id,
-            subject=task.subject,
-            status=task.status,
-            owner=task.owner,
-            blocked_by=list(task.blocked_by),
-            needs_clarification=task.needs_clarification,
-            review=task.review.model_dump() if task.review else None,
-            note=task.note,
-            finished=finished(task),
-            held_up_by=_holder(team, tasks[ends[task.id]]) if task.id in ends else None,
-        )
-        for task in tasks.values()
-    ]
+    ends = team.board.chain_ends()
+    return [task_view(team, task, ends) for task in team.board.tasks.values()]
+
+
+def task_view(team: Team, task: Task, ends: dict[str, str]) -> TaskView:
+    return TaskView(
+        id=task.id,
+        subject=task.subject,
+        status=task.status,
+        owner=task.owner,
+        blocked_by=list(task.blocked_by),
+        needs_clarification=task.needs_clarification,
+        review=task.review.model_dump() if task.review else None,
+        note=task.note,
+        finished=finished(task),
+        held_up_by=_holder(team, team.board.tasks[ends[task.id]]) if task.id in ends else None,
+    )
 
 
 def _holder(team: Team, task: Task) -> HeldUpBy:

@@ -73,7 +73,10 @@ class Host:
         return None
 
     def details(self) -> Json:
-        """For `doctor` and the metrics. `feed_up` (bool) is given by adapters that hold a connection."""
+        """For `doctor` and the metrics.
+
+        An adapter that holds a connection gives `feed_up`, and `feed_failing` if it should be up and is not.
+        """
         return {}
 
 

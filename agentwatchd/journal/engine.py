@@ -70,7 +70,7 @@ class Engine:
         self.store, self.memory, self.settings, self.clock = store, memory, settings, clock
         self.listeners: list[Callable[[Round], None]] = []
         self.alert_channels: Sequence[str] = ()
-        self.healthy = True
+        self.healthy, self.failures = True, 0
         self.committed_seq = memory.seq
         self._jobs: deque[_Job] = deque()
         self._reads: list[_Job] = []
@@ -200,6 +200,7 @@ class Engine:
         except Exception as error:
             log.error("journal_failed", cause=getattr(error, "sqlite_errorname", None), exc_info=error)
             self.healthy, self._unwatched_since = False, self.clock.now()
+            self.failures += 1
             self._fail([*jobs, *self._jobs, *self._reads], error)
             await self._recover()
             return
