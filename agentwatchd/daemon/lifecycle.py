@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
+import aiosqlite
 import anyio
-from pydantic import ValidationError
 
 from agentwatchd.config import Settings
 from agentwatchd.config.tokens import Tokens, load_tokens, signing_key
@@ -17,12 +17,12 @@ from agentwatchd.dispatch.alerting import Alerter
 from agentwatchd.dispatch.pool import Pool
 from agentwatchd.dispatch.restarts import keep_running
 from agentwatchd.dispatch.stream import Subscribers
-from agentwatchd.errors import UserError
 from agentwatchd.hosts.registry import Hosts
 from agentwatchd.journal.clock import Clock
 from agentwatchd.journal.engine import Engine
-from agentwatchd.journal.schema import DATABASE
+from agentwatchd.journal.schema import DATABASE, damaged, prepare, untouched
 from agentwatchd.journal.store import Store, open_store
+from agentwatchd.journal.transaction import Memory, restore
 from agentwatchd.journal.upkeep import keep_tidy
 
 DRAIN = 3.0  # How long deliveries under way may hold up a shutdown.
@@ -51,8 +51,9 @@ class Daemon:
 async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Daemon]:
     """The caller holds the state directory's lock."""
     tokens, key = load_tokens(settings), signing_key(settings)
+    memory = await _restore(settings)
     async with open_store(settings.state_dir / DATABASE) as store:
-        engine = await _restore(store, settings, clock or Clock())
+        engine = Engine(store, memory, settings, clock or Clock())
         alerter = Alerter(engine)
         async with anyio.create_task_group() as writer:
             writer.start_soon(engine.run)
@@ -70,9 +71,14 @@ async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterat
             engine.stop()
 
 
-async def _restore(store: Store, settings: Settings, clock: Clock) -> Engine:
+async def _restore(settings: Settings) -> Memory:
+    """Before the writer opens the file, since even closing it again would rewrite one that is refused."""
+    path = settings.state_dir / DATABASE
+    await anyio.to_thread.run_sync(prepare, path)
     try:
-        return await Engine.restore(store, settings, clock)
-    except (sqlite3.Error, ValidationError) as error:
-        cause = error if isinstance(error, sqlite3.Error) else "a record is not valid"
-        raise UserError(f"{store.path} is damaged and is left as it is ({cause}); restore a backup") from None
+        async with aiosqlite.connect(untouched(path), uri=True) as reader:
+            return await restore(Store(path, reader, reader), settings.rulebook())
+    except sqlite3.Error as error:
+        raise damaged(path, error) from None
+    except ValueError:  # Its message would quote the record.
+        raise damaged(path, "a record is not valid") from None

@@ -10,6 +10,7 @@ from pathlib import Path
 from agentwatchd.errors import UserError
 
 DATABASE = "journal.db"
+_KEEPS_NO_LOG = b"\x01\x01"  # The file format in the header of a backup.
 
 
 def migrations() -> list[str]:
@@ -35,24 +36,75 @@ def exclusive(state_dir: Path) -> Iterator[None]:
         yield
 
 
+def untouched(path: Path) -> str:
+    """A URI for reading that, unlike plain `mode=ro`, changes no file. Hold the directory's lock."""
+    if not _beside(path, "wal").exists():
+        return f"{path.as_uri()}?immutable=1"
+    return f"{path.as_uri()}?mode=ro&readonly_shm={int(_beside(path, 'shm').exists())}"
+
+
+def damaged(path: Path, cause: object) -> UserError:
+    return UserError(f"{path} is damaged and is left as it is ({cause}); restore a backup")
+
+
+def prepare(path: Path) -> None:
+    """Refuse a database before anything has been written to it, or bring it to this release's schema."""
+    try:
+        _refuse_stray_log(path)
+        current = path.exists() and _check(path) == len(migrations())
+    except OSError as error:
+        raise UserError(f"cannot open {path}: {error.strerror}") from None
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise damaged(path, error) from None
+        raise UserError(f"cannot open {path}, which is left as it is: {error}") from None
+    if not current:
+        migrate(path)
+
+
 def migrate(path: Path) -> None:
-    scripts = migrations()
     try:
         if not path.exists():
             path.touch(mode=0o600)
-        # Read-only first: a file that is refused must stay as it is.
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            (tables,) = db.execute("SELECT count(*) FROM sqlite_schema").fetchone()
-        if version > len(scripts):
-            raise UserError(
-                f"{path} is from a newer release (schema {version}; this one knows {len(scripts)})"
-            )
-        if tables and not version:
-            raise UserError(f"{path} is some other program's database")
         with closing(sqlite3.connect(path, isolation_level=None)) as db:
+            version = _version(db, path)
             db.execute("PRAGMA journal_mode = WAL")
-            for number, script in enumerate(scripts[version:], version + 1):
+            for number, script in enumerate(migrations()[version:], version + 1):
                 db.executescript(f"BEGIN IMMEDIATE;\n{script}\nPRAGMA user_version = {number};\nCOMMIT;")
     except (sqlite3.Error, OSError) as error:
-        raise UserError(f"cannot open {path}, which is left as it is: {error}") from None
+        raise UserError(f"cannot open {path} for writing: {error}") from None
+
+
+def _check(path: Path) -> int:
+    with closing(sqlite3.connect(untouched(path), uri=True)) as db:
+        version = _version(db, path)
+        (finding,) = db.execute("PRAGMA quick_check(1)").fetchone()
+    if finding != "ok":
+        raise damaged(path, finding.splitlines()[-1])
+    return version
+
+
+def _version(db: sqlite3.Connection, path: Path) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > (known := len(migrations())):
+        raise UserError(f"{path} is from a newer release (schema {version}; this one knows {known})")
+    if version < 1 and db.execute("SELECT count(*) FROM sqlite_schema").fetchone()[0]:
+        raise UserError(f"{path} is some other program's database")
+    return version
+
+
+def _refuse_stray_log(path: Path) -> None:
+    """SQLite would delete a log whose database is gone, and would apply an old one to a restored backup."""
+    log, header = _beside(path, "wal"), b""
+    if not log.exists() or not log.stat().st_size:
+        return
+    if path.exists():
+        with path.open("rb") as file:
+            header = file.read(20)
+    if not header or header[18:] == _KEEPS_NO_LOG:
+        raise UserError(f"{log} is left from another {path.name}; put that one back, or remove {log.name}")
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    real = path.resolve()
+    return real.with_name(f"{real.name}-{suffix}")

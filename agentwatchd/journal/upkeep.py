@@ -1,34 +1,54 @@
-"""Retention: old records go, then long-ended sessions and finished teams."""
+"""Retention: long-ended sessions and finished teams go, then old records. SQLite reuses their pages."""
 
-from contextlib import suppress
+from itertools import islice
 
 import anyio
+import structlog
 
 from agentwatchd.core.times import HOUR
-from agentwatchd.journal.engine import Engine, Unavailable
+from agentwatchd.journal.engine import Engine, Round, Unavailable
 from agentwatchd.journal.transaction import Transaction
 
-BATCH = 2000  # Small enough that a commit never waits long behind it.
+log = structlog.get_logger()
+
+BATCH = 500  # Small enough that a commit never waits long behind it.
 
 
 async def keep_tidy(engine: Engine) -> None:
     """A pass that finds nothing to do writes nothing."""
-    while True:
-        with suppress(Unavailable):
-            await tidy(engine)
-        journal = engine.settings.journal
-        await anyio.sleep(max(min(HOUR, journal.retention / 4, journal.forget_after / 4), 0.25))
+    journal, pause = engine.settings.journal, anyio.CancelScope()
+
+    def follow_reload(_done: Round) -> None:
+        if engine.settings.journal is not journal:
+            pause.cancel()
+
+    engine.listeners.append(follow_reload)
+    try:
+        while True:
+            journal = engine.settings.journal
+            try:
+                await tidy(engine)
+            except Unavailable as error:
+                log.warning("upkeep_postponed", cause=str(error))
+            with anyio.CancelScope() as pause:
+                await anyio.sleep(max(min(HOUR, journal.retention / 4, journal.forget_after / 4), 0.25))
+    finally:
+        engine.listeners.remove(follow_reload)
 
 
 async def tidy(engine: Engine) -> None:
     journal = engine.settings.journal
 
-    def forget(tx: Transaction) -> None:
-        for decision in list(tx.world.forgettable(tx.now - journal.forget_after, tx.now)):
+    def forget_some(tx: Transaction) -> int:
+        batch = list(islice(tx.world.forgettable(tx.now - journal.forget_after, tx.now), BATCH))
+        for decision in batch:
             tx.decide(decision)
-        tx.world.recount()
+        if len(batch) < BATCH:
+            tx.world.recount()
+        return len(batch)
 
-    await engine.transact(forget)
+    while await engine.transact(forget_some) == BATCH:
+        pass
     before, oldest = engine.clock.now() - journal.retention, await engine.store.oldest_received()
     if oldest is not None and oldest < before:
         await engine.checkpoint()

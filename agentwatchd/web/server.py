@@ -1,10 +1,13 @@
 """The daemon behind its sockets, until a signal stops it."""
 
+import faulthandler
 import gc
 import signal
 import socket
-from collections.abc import Iterator
+import sys
+from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import anyio
 import structlog
@@ -17,6 +20,8 @@ from agentwatchd.config import Settings
 from agentwatchd.config.values import split_address
 from agentwatchd.daemon import logs
 from agentwatchd.daemon.lifecycle import Daemon, running
+from agentwatchd.daemon.reloading import reload
+from agentwatchd.daemon.systemd import ServiceManager
 from agentwatchd.errors import UserError
 from agentwatchd.journal.schema import exclusive
 from agentwatchd.web import probes
@@ -64,16 +69,30 @@ def _listen(address: str) -> socket.socket:
         raise UserError(f"cannot listen on {address}: {error.strerror}") from None
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings, config: Path | None = None) -> None:
+    """`config` is the file that was named on the command line, which SIGHUP reads again."""
     logs.configure(settings.log_level)
+    faulthandler.enable()  # The watchdog's SIGABRT then shows where each thread was stuck.
     with exclusive(settings.state_dir), ExitStack() as stack:
         addresses = filter(None, (settings.listen, settings.metrics_listen))
         sockets = [stack.enter_context(_listen(address)) for address in addresses]
-        anyio.run(_serve, settings, sockets, backend_options={"use_uvloop": True})
+        try:
+            anyio.run(_serve, settings, config, sockets, backend_options={"use_uvloop": True})
+        except ExceptionGroup as group:
+            raise _only_cause(group) from None
 
 
-async def _serve(settings: Settings, sockets: list[socket.socket]) -> None:
-    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+def _only_cause(group: ExceptionGroup[Exception]) -> Exception:
+    """Task groups wrap whatever passes through them, but a `UserError` is to be shown as one line."""
+    cause: Exception = group
+    while isinstance(cause, ExceptionGroup):
+        cause = cause.exceptions[0]
+    return cause if isinstance(cause, UserError) else group
+
+
+async def _serve(settings: Settings, config: Path | None, sockets: list[socket.socket]) -> None:
+    manager = ServiceManager.from_environment()
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
         async with running(settings) as daemon:
             mcp = make_manager(daemon)
 
@@ -89,6 +108,29 @@ async def _serve(settings: Settings, sockets: list[socket.socket]) -> None:
                     servers.start_soon(_Server(app, daemon.stopping).serve, [listener])
                 gc.freeze()  # What start-up made stays for good, so no collection need walk it.
                 log.info("ready", version=__version__, url=settings.url, state_dir=str(settings.state_dir))
-                log.info("stopping", signal=(await anext(signals)).name)
+                manager.ready(f"Serving {settings.url}")
+                await _until_told_to_stop(daemon, manager, config, signals)
+                manager.stopping()
                 await daemon.stop()
     log.info("stopped")
+
+
+async def _until_told_to_stop(
+    daemon: Daemon, manager: ServiceManager, config: Path | None, signals: AsyncIterator[signal.Signals]
+) -> None:
+    had_terminal, one_reload = sys.stderr.isatty(), anyio.Lock()
+
+    async def reload_and_tell() -> None:
+        async with one_reload:
+            manager.reloading()
+            manager.ready(f"Serving {daemon.engine.settings.url}; {await reload(daemon, config)}")
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(manager.feed_watchdog, daemon.engine)
+        async for received in signals:
+            # SIGHUP also comes when the terminal closes, and then it means what it says.
+            if received != signal.SIGHUP or (had_terminal and not sys.stderr.isatty()):
+                log.info("stopping", signal=received.name)
+                break
+            tasks.start_soon(reload_and_tell)
+        tasks.cancel_scope.cancel()
