@@ -17,6 +17,7 @@ from agentwatchd import __version__
 from agentwatchd.config.hosts import HOST_NAMES
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.hosts.base import Json
+from agentwatchd.web import probes
 from agentwatchd.web.http import Endpoint, json_reply
 
 JSON, STREAM = "application/json", "text/event-stream"
@@ -67,6 +68,7 @@ _PARTICULARS = {
     "/v1/teams/{team}/tasks": _Particulars((409, 503)),
     "/v1/bindings": _Particulars((409, 503)),
     "/v1/alerts/test": _Particulars(),
+    "/v1/sign-in-codes": _Particulars(),
     "/healthz": _Particulars(),
     "/metrics": _Particulars(gives=("text/plain",)),
     "/openapi.json": _Particulars(),
@@ -80,7 +82,7 @@ class Error(TypedDict):
 
 class _Schemas(GenerateJsonSchema):
     def field_is_required(self, field: Any, total: bool) -> bool:
-        """A tag has a default for the code's sake, but a sender must give it. A reply has every field."""
+        """A tag has a default for the code's sake, but a sender must give it."""
         inner = field["schema"].get("schema", {})
         is_tag = inner.get("type") == "literal" and len(inner["expected"]) == 1
         return is_tag or super().field_is_required(field, total)
@@ -218,6 +220,11 @@ def _mcp() -> Json:
     }
 
 
+def _is_public(endpoint: Endpoint) -> bool:
+    """The dashboard's routes serve its own pages, and are no interface."""
+    return endpoint.path.startswith("/v1/") or endpoint in probes.ENDPOINTS
+
+
 def endpoint(others: Sequence[Endpoint]) -> Endpoint:
     """Serves the document of `others` and itself, made when it is first asked for."""
 
@@ -226,6 +233,6 @@ def endpoint(others: Sequence[Endpoint]) -> Endpoint:
         return json_reply(made())
 
     own = Endpoint("GET", "/openapi.json", "operator", get_openapi)
-    endpoints = [*others, own]
+    endpoints = [*filter(_is_public, others), own]
     made = cache(lambda: document(endpoints))
     return own

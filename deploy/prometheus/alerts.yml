@@ -47,6 +47,14 @@ groups:
           summary: "agentwatchd on {{ $labels.instance }} cannot write its journal"
           description: "Events are refused. Check the disk that holds its state directory."
 
+      - alert: AgentwatchdCommitsFailing
+        expr: increase(agentwatchd_journal_failures_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A commit failed on {{ $labels.instance }}"
+          description: "Its events were refused. `journal_failed` in the log has the cause."
+
       - alert: AgentwatchdSlowCommits
         expr: histogram_quantile(0.99, rate(agentwatchd_commit_seconds_bucket[5m])) > 0.5
         for: 10m
