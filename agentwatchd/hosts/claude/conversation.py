@@ -1,0 +1,80 @@
+"""What is remembered about one of Claude Code's session ids. All of it can be lost and picked up again."""
+
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from agentwatchd.core.events import MAX_LIST, Task
+from agentwatchd.core.state import Member, Session
+from agentwatchd.core.times import LONG_AGO
+from agentwatchd.core.world import World
+from agentwatchd.hosts.claude.layout import Status, TeamConfig, Teammate
+from agentwatchd.hosts.teamfiles.reading import JsonFile, JsonFolder
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Recent(OrderedDict[K, V]):
+    """Holds the newest `MAX_LIST` entries."""
+
+    def __setitem__(self, key: K, value: V) -> None:
+        super().__setitem__(key, value)
+        self.move_to_end(key)
+        if len(self) > MAX_LIST:
+            self.popitem(last=False)
+
+
+@dataclass(eq=False)
+class Conversation:
+    id: str
+    pid: int | None = None
+    team: str | None = None
+    pane_teammate: str | None = None  # Its name, if it is one.
+    permission_mode: str | None = None
+
+    prompt_id: str | None = None
+    prompted_at: float = LONG_AGO  # Prompts typed up to here are in the journal.
+    untyped_prompt_at: float = LONG_AGO  # The last prompt that the status file did not call typed.
+    finished_calls: Recent[str, None] = field(default_factory=Recent)  # Until their step ends.
+    job_owners: Recent[str, str] = field(default_factory=Recent)
+    called_tasks: dict[str, Task] | None = None  # From tool calls, for when there are no task files.
+    writes_todos: bool = False
+
+    # From files, with a connection only.
+    transcript: Path | None = None
+    config: JsonFile[TeamConfig] | None = None
+    tasks: JsonFolder[Task | None] | None = None
+    status: Status | None = None
+    status_seen_at: float | None = None
+
+    @property
+    def leads(self) -> str | None:
+        """The team whose lead it is."""
+        return None if self.pane_teammate else self.team
+
+    @property
+    def teammates(self) -> dict[str, Teammate]:
+        return self.config.value.teammates if self.config and self.config.value else {}
+
+
+def find_session(world: World, session_id: str) -> tuple[Member, Session] | None:
+    member = world.member_of_session(session_id)
+    return (member, member.sessions[session_id]) if member else None
+
+
+def agents_of(world: World, conversation: Conversation) -> list[tuple[Member, Session]]:
+    """The sessions that run in its process and have not ended: itself, subagents, in-process teammates."""
+    found = []
+    if member := world.member_of_session(conversation.id):
+        found = [(member, s) for s in member.sessions.values() if s.top == conversation.id and not s.ended]
+    if team := world.team(conversation.leads or ""):
+        found += [
+            (each, each.root) for each in team.members.values() if each.root and is_in_process(each.root)
+        ]
+    return found
+
+
+def is_in_process(session: Session) -> bool:
+    return "/subagents/agent-" in (session.transcript or "")

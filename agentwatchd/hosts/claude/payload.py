@@ -1,0 +1,81 @@
+"""A hook's payload, as far as it is used."""
+
+from pathlib import PurePath
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, StringConstraints
+
+from agentwatchd.core.names import Label, Name, Text
+
+TOOL_HOOKS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch")
+# Known, and of no use. TaskCompleted even fires for tasks that are still in progress.
+UNUSED_HOOKS = ("TeammateIdle", "TaskCreated", "TaskCompleted", "PreCompact", "PostCompact")
+USED_HOOKS = (
+    "SessionStart",
+    "UserPromptSubmit",
+    *TOOL_HOOKS,
+    "PermissionRequest",
+    "Notification",
+    "Stop",
+    "StopFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "SessionEnd",
+)
+
+# It becomes part of a path.
+SessionId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")]
+
+
+class ToolCall(BaseModel):
+    tool_name: Label = ""
+    tool_use_id: Label = ""
+    tool_input: Any = None
+    tool_response: Any = None
+
+
+class BackgroundTask(BaseModel):
+    id: str = ""
+    type: str = ""
+    status: str = "running"
+
+
+class Hook(ToolCall):
+    event: str = Field(alias="hook_event_name")
+    session_id: SessionId
+    transcript_path: Text | None = None
+    cwd: Text | None = None
+    agent_id: Name | None = None
+    agent_type: Label | None = None
+    permission_mode: Label | None = None
+    prompt_id: Label | None = None
+
+    source: str = ""
+    reason: str = ""
+    prompt: str = ""
+    tool_calls: list[ToolCall] = []
+    error: Any = None
+    is_interrupt: bool = False
+    notification_type: str = ""
+    message: str = ""
+    last_assistant_message: str | None = None
+    background_tasks: list[BackgroundTask] = []
+    session_crons: list[Any] = []
+
+    @property
+    def session(self) -> str:
+        """Each agent is a session of its own, with its own breaker."""
+        return self.agent_id or self.session_id
+
+    @property
+    def is_housekeeping(self) -> bool:
+        """From an agent that the program runs for itself, as for compaction. It has no start or end."""
+        return bool(self.agent_id) and not self.agent_type
+
+
+def is_foreign(payload: dict[str, Any]) -> bool:
+    """Cursor, Copilot and others run the hooks that they find in Claude Code's settings."""
+    if payload.keys() & {"cursor_version", "conversation_id", "hookEventName", "sessionId"}:
+        return True
+    named_alike = PurePath(str(payload.get("transcript_path"))).stem == payload.get("session_id")
+    return not named_alike and bool(payload.keys() & {"timestamp", "turn_id"})

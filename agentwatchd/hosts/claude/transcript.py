@@ -1,0 +1,71 @@
+"""How a transcript ends. It tells what no hook does: Esc in a team, an inbox turn, a turn that we missed."""
+
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, Field, ValidationError
+
+from agentwatchd.core.events import TurnOutcome
+from agentwatchd.hosts.base import ends_on_question
+from agentwatchd.hosts.claude.translate import outcome_of
+
+TAIL = 256 * 1024
+
+
+class Ending(NamedTuple):
+    at: float
+    outcome: TurnOutcome | None = None  # None in the middle of a turn.
+    asked: bool = False
+    from_inbox: bool = False  # A turn has just begun with a message from the team inbox.
+
+
+class _Block(BaseModel):
+    text: str = ""
+
+
+class _Message(BaseModel):
+    content: str | list[_Block]
+    stop_reason: str | None = None
+
+
+class _Entry(BaseModel):
+    type: Literal["user", "assistant"]
+    timestamp: datetime
+    message: _Message
+    failed: bool = Field(False, alias="isApiErrorMessage")
+    error: object = None
+
+
+def read_tail(path: Path | None) -> bytes:
+    with suppress(OSError):
+        if path and path.is_file():
+            with path.open("rb") as file:
+                file.seek(max(path.stat().st_size - TAIL, 0))
+                return file.read(2 * TAIL)
+    return b""
+
+
+def ending_of(tail: bytes) -> Ending | None:
+    for line in reversed(tail.split(b"\n")):
+        try:
+            entry = _Entry.model_validate_json(line)
+        except ValidationError:
+            continue
+        at, content = entry.timestamp.timestamp(), entry.message.content
+        text = content if isinstance(content, str) else "".join(block.text for block in content)
+        if text.startswith(("<command-", "<local-command-", "<bash-")):  # A slash command is no turn.
+            continue
+        if entry.type == "user":
+            interrupted = text.startswith("[Request interrupted by user")
+            return (
+                Ending(at, "interrupted")
+                if interrupted
+                else Ending(at, from_inbox="<teammate-message" in text)
+            )
+        if entry.failed:
+            return Ending(at, outcome_of(entry.error))
+        finished = entry.message.stop_reason == "end_turn"
+        return Ending(at, "completed", ends_on_question(text)) if finished else Ending(at)
+    return None

@@ -1,0 +1,1 @@
+"""Teams that live in files: watching them, mirroring their tasks, and writing to their inboxes."""

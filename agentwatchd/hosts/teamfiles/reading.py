@@ -1,0 +1,105 @@
+"""JSON files that another program rewrites at any moment."""
+
+import stat
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import structlog
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from agentwatchd.errors import field_path
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+MAX_SIZE = 10 * 1024 * 1024
+
+
+class Unreadable(Exception):
+    """The text names the cause and quotes nothing from the file."""
+
+
+def read_json(path: Path, parse: Callable[[Any], T]) -> T | None:
+    """None if there is no such file."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_SIZE:
+            raise Unreadable("not a regular file of at most 10 MiB")
+        return parse(from_json(path.read_text(encoding="utf-8-sig")))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise Unreadable(error.strerror) from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Unreadable(f"{field_path(first['loc']) or 'the top level'}: {first['msg']}") from None
+    except ValueError as error:
+        raise Unreadable(f"not JSON: {error}") from None
+
+
+@dataclass
+class JsonFile(Generic[T]):
+    """`value` is None while the file is absent, and the last good one while it has a `problem`."""
+
+    path: Path
+    parse: Callable[[Any], T]
+    value: T | None = None
+    problem: str | None = None
+    _stamp: tuple[int, int, int] | None = None
+
+    def refresh(self, touched: Container[Path] = ()) -> None:
+        """Read it if it has changed. `touched` catches two writes within one tick of the file clock."""
+        try:
+            status = self.path.stat()
+            stamp = (status.st_ino, status.st_size, status.st_mtime_ns)
+        except OSError:
+            stamp = None
+        if stamp and stamp == self._stamp and self.path not in touched:
+            return
+        self._stamp = stamp
+        try:
+            self.value, self.problem = read_json(self.path, self.parse), None
+        except Unreadable as error:
+            if self.problem is None and stamp and stamp[1]:  # Empty: it is being written.
+                log.warning("file_unreadable", path=str(self.path), error=str(error))
+            self.problem = str(error)
+
+
+@dataclass
+class JsonFolder(Generic[T]):
+    """The `*.json` files of a directory, without dot files."""
+
+    path: Path
+    parse: Callable[[Any], T]
+    files: dict[str, JsonFile[T]] = field(default_factory=dict)  # By name, without the suffix.
+    exists: bool = False
+
+    def refresh(self, touched: Container[Path] = ()) -> None:
+        try:
+            names = [entry.name for entry in self.path.iterdir()]
+            self.exists = True
+        except (FileNotFoundError, NotADirectoryError):
+            names, self.exists = [], False
+        except OSError as error:
+            log.warning("directory_unreadable", path=str(self.path), error=error.strerror)
+            return
+        stems = (name[:-5] for name in names if name.endswith(".json") and not name.startswith("."))
+        self.files = {
+            stem: self.files.get(stem) or JsonFile(self.path / f"{stem}.json", self.parse)
+            for stem in sorted(stems, key=lambda stem: (len(stem), stem))  # 9 before 10
+        }
+        for file in self.files.values():
+            file.refresh(touched)
+
+    def values(self) -> list[T]:
+        return [file.value for file in self.files.values() if file.value is not None]
+
+    def never_read(self) -> set[str]:
+        """The files that have had no good value since the daemon started."""
+        return {stem for stem, file in self.files.items() if file.problem and file.value is None}
+
+    def problems(self) -> dict[str, str]:
+        return {str(file.path): file.problem for file in self.files.values() if file.problem}

@@ -1,0 +1,30 @@
+"""Claude Code gets the hooks as a plugin for one session, which leaves `--settings` to its user."""
+
+from agentwatchd.connect.recipe import SERVER_NAME
+from agentwatchd.connect.recipes import claude as recipe
+from agentwatchd.errors import UserError
+from agentwatchd.run.launcher import Job, Launch
+
+
+def launch(job: Job) -> Launch:
+    for flag in ("--bare", "--safe-mode"):
+        if flag in job.arguments:
+            raise UserError(f"{flag} turns Claude Code's hooks off, so the run cannot be supervised")
+    servers = job.write_json("mcp.json", {"mcpServers": {SERVER_NAME: recipe.mcp_entry(job.site)}})
+    # With a space in place of `=`, these two options would take the prompt for a further value.
+    options = [f"--mcp-config={servers}", f"--allowedTools={recipe.ALLOW_RULE}"]
+    if not (job.connected and _loads_settings(job)):
+        hooks = {event: [recipe.hook_entry(job.site)] for event in recipe.HOOKS}
+        plugin = job.write_json("plugin/hooks/hooks.json", {"hooks": hooks}).parents[1]
+        job.write_json("plugin/.claude-plugin/plugin.json", {"name": SERVER_NAME})
+        options.append(f"--plugin-dir={plugin}")
+    return Launch(job.with_options(*options), {recipe.TASK_TOOLS: "1"})
+
+
+def _loads_settings(job: Job) -> bool:
+    """`--setting-sources` can leave out the file that `connect` put the hooks in."""
+    words = [part for word in job.arguments for part in word.split("=", 1)]
+    if "--setting-sources" not in words[:-1]:
+        return True
+    sources = words[words.index("--setting-sources") + 1].split(",")
+    return ("user" if recipe.is_connected_for_user(job.site) else "local") in map(str.strip, sources)
