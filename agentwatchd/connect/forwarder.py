@@ -9,7 +9,8 @@ _SCRIPT = """\
 #!/bin/sh
 # Written by agentwatchd. Passes a hook to the daemon; whatever goes wrong, it prints nothing and exits 0.
 exec 2>/dev/null
-token=
+token= uptime=
+read -r uptime _ </proc/uptime
 read -r token <{token_file}
 reply=$(curl -q --silent --fail --globoff --noproxy '*' --max-time 0.9 \\
   --header @/dev/fd/3 --data-binary @- --url {url} 3<<HEADERS
@@ -17,6 +18,7 @@ Authorization: Bearer $token
 Content-Type: application/json
 Expect:
 X-Agentwatchd-Pid: $PPID
+X-Agentwatchd-Uptime: $uptime
 X-Agentwatchd-Pane: ${{TMUX_PANE%%[[:cntrl:]]*}}
 X-Agentwatchd-Run: ${{AGENTWATCHD_RUN%%[[:cntrl:]]*}}
 X-Agentwatchd-Member: ${{AGENTWATCHD_MEMBER%%[[:cntrl:]]*}}

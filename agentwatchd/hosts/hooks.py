@@ -1,5 +1,8 @@
 """What the hook forwarder tells about the process that called it."""
 
+import re
+import sys
+import time
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
@@ -11,13 +14,22 @@ class HookOrigin(NamedTuple):
     pane: str | None
     run: str | None  # Set under `agentwatchd run`.
     wanted: Seat | None  # From AGENTWATCHD_MEMBER=TEAM/MEMBER.
+    age: float = 0  # Seconds since the hook was called. Hooks that piled up must not look like a storm.
 
     @classmethod
     def of(cls, headers: Mapping[str, str]) -> Self:
-        pid, pane, run, name = (
+        pid, pane, run, name, uptime = (
             headers.get(f"x-agentwatchd-{part}", "").encode("latin-1").decode(errors="replace")
-            for part in ("pid", "pane", "run", "member")
+            for part in ("pid", "pane", "run", "member", "uptime")
         )
         team, _, member = name.rpartition("/")
         wanted = Seat(team, member) if team.strip() and member.strip() else None
-        return cls(int(pid) if pid.isdecimal() and len(pid) < 10 else None, pane or None, run or None, wanted)
+        process = int(pid) if pid.isdecimal() and len(pid) < 10 else None
+        return cls(process, pane or None, run or None, wanted, _age(uptime))
+
+
+def _age(uptime: str) -> float:
+    """Only Linux lets the forwarder read a clock without starting a process."""
+    if sys.platform != "linux" or not re.fullmatch(r"[0-9]{1,10}\.[0-9]+", uptime):
+        return 0
+    return max(time.clock_gettime(time.CLOCK_BOOTTIME) - float(uptime), 0)
