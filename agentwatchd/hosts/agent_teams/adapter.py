@@ -1,0 +1,89 @@
+"""Follows the directory, seats other hosts' sessions in its teams, and routes nudges to its inboxes."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import anyio
+
+from agentwatchd.core.names import name_key
+from agentwatchd.dispatch.channel import Channel, Target
+from agentwatchd.hosts.agent_teams.files import APP, TeamFiles, is_team_name, team_names
+from agentwatchd.hosts.agent_teams.inbox import InboxChannel
+from agentwatchd.hosts.base import Host, HostContext, Json
+from agentwatchd.hosts.directory import Seat, Sighting
+from agentwatchd.hosts.teamfiles.watching import Watcher
+
+_CLAUDE_CODES_OWN = re.compile(r"session-[0-9a-f]{8}")  # They share the directory.
+
+
+class AgentTeams(Host):
+    def __init__(self, context: HostContext) -> None:
+        super().__init__(context)
+        self._teams: dict[str, TeamFiles] = {}  # By directory name.
+        self._problems: dict[str, dict[str, str]] = {}
+
+    async def run(self) -> None:
+        if self.context.connection is None:
+            return
+        root, seaters = Path(self.context.connection["directory"]), self.context.directory.seaters
+        seaters.append(self._seat)
+        try:
+            with Watcher(recursive=True) as watcher:
+                watcher.follow([root / "teams", root / "tasks"])
+                while True:
+                    await self._follow(root, await watcher.changes())
+        finally:
+            seaters.remove(self._seat)
+
+    async def _follow(self, root: Path, changed: set[Path]) -> None:
+        by_team: dict[str, set[Path]] = defaultdict(set)
+        for path in changed:
+            by_team["".join(path.relative_to(root).parts[1:2])].add(path)
+        if everything := by_team.pop("", None):
+            mirrored = await self.context.engine.read(
+                lambda world, _: [
+                    t.name for t in world.teams.values() if (t.board.source or "").startswith(APP)
+                ]
+            )
+            by_team |= {name: set() for name in (*team_names(root), *mirrored) if name not in by_team}
+        for name, paths in by_team.items():
+            if is_team_name(name) and not _CLAUDE_CODES_OWN.fullmatch(name):
+                whole = bool(everything) or name not in self._teams
+                team = self._teams.setdefault(name, TeamFiles(root, name)) if whole else self._teams[name]
+                if whole or any(map(team.depends_on, paths)):
+                    await self._mirror(team, None if whole else paths)
+
+    async def _mirror(self, team: TeamFiles, changed: set[Path] | None) -> None:
+        await anyio.to_thread.run_sync(team.refresh, changed)
+        self._problems[team.name] = team.problems()
+        receipt = await self.context.engine.transact(lambda tx: tx.ingest(list(team.events(tx.world))))
+        if receipt.accepted:
+            self.context.directory.last_event_at["agent-teams"] = self.context.engine.clock.now()
+        if not team.members and not self._problems[team.name]:
+            del self._teams[team.name], self._problems[team.name]
+
+    def _seat(self, sighting: Sighting) -> Seat | None:
+        """The lead by its recorded session; anyone else only if the host and directory fit nobody else."""
+        fits = []
+        for team in self._teams.values():
+            for member in team.members:
+                if member.lead and team.lead_session == sighting.session:
+                    return Seat(team.name, member.name)
+                if (member.host, member.cwd) == (sighting.host, sighting.cwd):
+                    fits.append(Seat(team.name, member.name))
+        return fits[0] if len(fits) == 1 else None
+
+    def channel(self, target: Target) -> Channel | None:
+        """Only a name from the roster becomes a file's name."""
+        team = self._teams.get(target.team)
+        if team is None or target.board_source != team.source:
+            return None
+        name = next(
+            (each.name for each in team.members if name_key(each.name) == name_key(target.member)), "/"
+        )
+        return None if "/" in name else InboxChannel(team.folder / "inboxes" / f"{name.lower()}.json")
+
+    def details(self) -> Json:
+        unreadable = {path: cause for problems in self._problems.values() for path, cause in problems.items()}
+        return {"teams": len(self._teams), "unreadable": unreadable}
