@@ -5,6 +5,7 @@ from pathlib import Path
 
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall
+from agentwatchd.hosts.claude.agenda import SOURCE
 from agentwatchd.hosts.claude.channel import ClaudeChannel
 from agentwatchd.hosts.claude.follower import Follower
 from agentwatchd.hosts.claude.intake import Intake
@@ -14,6 +15,8 @@ from agentwatchd.hosts.claude.roster import Roster
 from agentwatchd.hosts.claude.translate import reply_to
 from agentwatchd.hosts.directory import Seat, Sighting
 from agentwatchd.hosts.hooks import HookOrigin
+
+LATE = 0.1  # Seconds. Below this, a hook's age is mostly the coarseness of its clock.
 
 
 class Claude(Host):
@@ -40,14 +43,15 @@ class Claude(Host):
         hook, origin = Hook.model_validate(payload), HookOrigin.of(headers)
         if hook.is_housekeeping:
             return {}
-        with self._intake.backlog.answering(hook):
-            if self._follower:
-                await self._follower.ready.wait()
-            receipt = await self.context.engine.transact(lambda tx: self._intake.take(tx, hook, origin))
+        # A hook that waited in the socket's queue keeps its own time, or a backlog would be a step storm.
+        at = self.context.engine.clock.now() - origin.age if origin.age > LATE else None
+        if self._follower:
+            await self._follower.ready.wait()
+        receipt = await self.context.engine.transact(lambda tx: self._intake.take(tx, hook, origin, at))
         return reply_to(hook, receipt)
 
     def channel(self, target: Target) -> Channel | None:
-        if target.host != "claude" or self._follower is None:
+        if target.host != "claude" or target.board_source not in (None, SOURCE) or self._follower is None:
             return None
         return ClaudeChannel(self.context.engine, self._follower, self._roster, target)
 

@@ -18,6 +18,8 @@ def agenda_events(world: World, conversation: Conversation) -> Iterator[ev.Event
     member, folder = world.member_of_session(conversation.id), conversation.tasks
     if member is None or member.root is None or member.root.id != conversation.id:
         return
+    if member.team.board.source not in (None, SOURCE):  # Another program's board has its tasks.
+        return
     tasks = [task for task in folder.values() if task] if folder else []
     # TodoWrite keeps no files, and CLAUDE_CODE_TASK_LIST_ID puts them where we do not look.
     own = tasks if folder and folder.exists and not conversation.writes_todos else None

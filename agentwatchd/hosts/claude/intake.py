@@ -8,7 +8,6 @@ from agentwatchd.core.messages import SERVER_NAME
 from agentwatchd.core.state import Session
 from agentwatchd.hosts.base import HostContext
 from agentwatchd.hosts.claude.agenda import agenda_events
-from agentwatchd.hosts.claude.backlog import Backlog
 from agentwatchd.hosts.claude.conversation import Conversation, Recent, find_session, is_in_process
 from agentwatchd.hosts.claude.follower import Follower
 from agentwatchd.hosts.claude.layout import TEAM_NAME
@@ -22,19 +21,20 @@ from agentwatchd.hosts.directory import Seat, Sighting, Who, who_is
 from agentwatchd.hosts.hooks import HookOrigin
 from agentwatchd.journal.transaction import Receipt, Transaction
 
+REPLY_WAIT = 0.9  # After this the forwarder has given up, and would drop a nudge in the reply.
+
 
 @dataclass
 class Intake:
     context: HostContext
     roster: Roster
     follower: Follower | None
-    backlog: Backlog = field(default_factory=Backlog)
     callers: Recent[str, str] = field(
         default_factory=Recent
     )  # The session behind each call of our MCP tools.
     _vacated: Recent[int, Seat] = field(default_factory=Recent)  # By process, for the session after `/clear`.
 
-    def take(self, tx: Transaction, hook: Hook, origin: HookOrigin) -> Receipt:
+    def take(self, tx: Transaction, hook: Hook, origin: HookOrigin, at: float | None) -> Receipt:
         known = find_session(tx.world, hook.session_id)
         if known is None and not (origin.run or self.context.covers(hook.cwd)):
             return Receipt()
@@ -45,7 +45,7 @@ class Intake:
         conversation = self._conversation(tx, hook, origin)
         # Most hooks come from tools, and change no file of ours.
         uses_files = hook.event not in TOOL_HOOKS or find_session(tx.world, hook.session) is None
-        uses_files |= self._remember(conversation, hook)
+        uses_files |= self._remember(conversation, hook) or at is not None
         if self.follower and uses_files:
             self.follower.read(conversation)
             self.follower.look_soon(conversation, GRACE)
@@ -54,9 +54,13 @@ class Intake:
         if uses_files:
             tx.ingest(list(agenda_events(tx.world, conversation)))
         sighting = agent_sighting(main, conversation, hook)
-        return self.context.directory.report_in(
-            tx, sighting, lambda who: self._events(tx, conversation, hook, sighting, who)
-        )
+        can_continue = origin.run is not None and hook.event == "Stop" and origin.age < REPLY_WAIT
+
+        def events(who: Who) -> list[ev.Event]:
+            found = self._events(tx, conversation, hook, sighting, who, can_continue)
+            return found if at is None else [event.model_copy(update={"at": at}) for event in found]
+
+        return self.context.directory.report_in(tx, sighting, events)
 
     def _conversation(self, tx: Transaction, hook: Hook, origin: HookOrigin) -> Conversation:
         conversation = self.roster.conversations.get(hook.session_id)
@@ -138,7 +142,13 @@ class Intake:
             tx.ingest([ev.TurnSettled(**who, outcome=ending.outcome or "completed", asked=ending.asked)])
 
     def _events(
-        self, tx: Transaction, conversation: Conversation, hook: Hook, sighting: Sighting, who: Who
+        self,
+        tx: Transaction,
+        conversation: Conversation,
+        hook: Hook,
+        sighting: Sighting,
+        who: Who,
+        can_continue: bool,
     ) -> list[ev.Event]:
         found = find_session(tx.world, hook.session)
         session = found[1] if found else Session(hook.session, hook.session, parent=sighting.parent)
@@ -160,8 +170,7 @@ class Intake:
             attended=not (headless or hook.agent_id or conversation.pane_teammate),
             typed=typed,
             woken_by=self.roster.woken_by(hook.session),
-            can_continue=sighting.run is not None and hook.event == "Stop",
-            late=self.backlog.present,
+            can_continue=can_continue,
             finished_calls=conversation.finished_calls,
             others_jobs={job for job, owner in owners.items() if _is_another_member(tx, owner, who)},
         )

@@ -17,6 +17,7 @@ from agentwatchd.hosts.claude.transcript import Ending
 from agentwatchd.hosts.directory import Who, who_is
 
 GRACE = 2.0
+_JITTER = 0.05
 
 
 @dataclass
@@ -53,7 +54,9 @@ class Inference:
             yield ev.TurnStarted(**who, origin="person")
             heard, is_open = typed_at + self.drift, True
         ending = self.ending_of(session)
-        ending = ending if ending and ending.at > heard else None
+        # The last words of a turn are written just before its Stop, which a late hook dates only roughly.
+        margin = _JITTER if ending and ending.outcome and not is_open else 0
+        ending = ending if ending and ending.at > heard + margin else None
         outcome = ending.outcome if ending else None
         if outcome == "interrupted" or ((is_open or outcome) and self._rests_since(heard)):
             if not is_open:

@@ -26,7 +26,6 @@ class Situation:
     typed: ev.Origin | None = "person"  # The origin of a prompt whose text gives none away.
     woken_by: ev.Origin = "host"  # The origin of a turn that starts without a prompt.
     can_continue: bool = False
-    late: bool = False  # Read from a backlog, so its time is unknown.
     finished_calls: Container[str] = ()
     others_jobs: Container[str] = ()  # Background tasks are listed for the whole process.
 
@@ -80,12 +79,11 @@ def _step(hook: Hook, who: Who, known: Situation) -> Iterator[ev.Event]:
     for call in hook.tool_calls[: ev.MAX_LIST]:
         if call.tool_use_id not in known.finished_calls:  # It was refused, or there is no such tool.
             yield _finished(call, call.tool_response, who, known)
-    yield ev.RuntimeActivity(**who) if known.late else ev.Step(**who)
+    yield ev.Step(**who)
 
 
 def _finished(call: ToolCall, result: object, who: Who, known: Situation) -> ev.ToolFinished:
-    # Without its time, a patient wait would look like a repeat.
-    digest = None if known.late else known.digest(call.tool_name, call.tool_input, result)
+    digest = known.digest(call.tool_name, call.tool_input, result)
     return ev.ToolFinished(**who, call=call.tool_use_id, tool=call.tool_name, digest=digest)
 
 

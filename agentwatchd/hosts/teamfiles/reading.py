@@ -1,7 +1,7 @@
 """JSON files that another program rewrites at any moment."""
 
 import stat
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -86,13 +86,22 @@ class JsonFolder(Generic[T]):
         except OSError as error:
             log.warning("directory_unreadable", path=str(self.path), error=error.strerror)
             return
-        stems = (name[:-5] for name in names if name.endswith(".json") and not name.startswith("."))
+        stems = (name.removesuffix(".json") for name in names if _is_listed(name))
         self.files = {
             stem: self.files.get(stem) or JsonFile(self.path / f"{stem}.json", self.parse)
             for stem in sorted(stems, key=lambda stem: (len(stem), stem))  # 9 before 10
         }
         for file in self.files.values():
             file.refresh(touched)
+
+    def refresh_only(self, paths: Iterable[Path]) -> None:
+        """Read or forget just these entries. Paths of anything else are passed over."""
+        for path in paths:
+            if path.parent == self.path and _is_listed(path.name):
+                file = self.files.setdefault(path.stem, JsonFile(path, self.parse))
+                file.refresh({path})
+                if file.value is None and file.problem is None and not path.exists():
+                    del self.files[path.stem]
 
     def values(self) -> list[T]:
         return [file.value for file in self.files.values() if file.value is not None]
@@ -103,3 +112,7 @@ class JsonFolder(Generic[T]):
 
     def problems(self) -> dict[str, str]:
         return {str(file.path): file.problem for file in self.files.values() if file.problem}
+
+
+def _is_listed(name: str) -> bool:
+    return name.endswith(".json") and not name.startswith(".")

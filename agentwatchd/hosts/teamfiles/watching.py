@@ -30,7 +30,7 @@ _KINDS: list[type[events.FileSystemEvent]] = [
 
 
 class Watcher(events.FileSystemEventHandler):
-    """Follows files, and directories one level deep. They need not exist yet, and may come and go.
+    """Follows files and directories, the latter one level deep unless `recursive`. They may come and go.
 
     with Watcher() as watcher:
         watcher.follow([tasks, config])
@@ -38,7 +38,8 @@ class Watcher(events.FileSystemEventHandler):
             changed = await watcher.changes()
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, recursive: bool = False) -> None:
+        self._recursive = recursive
         self.unwatchable: set[Path] = set()  # Refused by the kernel, as when its limit on watches is reached.
         self._observer = Observer()
         self._followed: frozenset[Path] = frozenset()
@@ -90,8 +91,8 @@ class Watcher(events.FileSystemEventHandler):
         for path in (Path(str(name)) for name in (event.src_path, event.dest_path) if name):
             changed = set(self._below.get(path, ()))
             replaced = {path} if changed and event.is_directory else set()
-            if path.parent in self._followed:
-                changed |= {path, path.parent}
+            if above := self._followed.intersection(path.parents if self._recursive else [path.parent]):
+                changed |= {path, *above}
             if changed:
                 self._loop.call_soon_threadsafe(self._note, changed, replaced)
 
@@ -121,8 +122,10 @@ class Watcher(events.FileSystemEventHandler):
         return above | set(filter(Path.is_dir, self._followed))
 
     def _add(self, directory: Path) -> None:
+        deep = self._recursive and directory in self._followed
         try:
-            self._watches[directory] = self._observer.schedule(self, str(directory), event_filter=_KINDS)
+            watch = self._observer.schedule(self, str(directory), recursive=deep, event_filter=_KINDS)
+            self._watches[directory] = watch
         except OSError as error:
             self.unwatchable.add(directory)
             log.warning("directory_unwatchable", path=str(directory), error=error.strerror)
