@@ -1,9 +1,10 @@
 """The `agentwatchd` command. A command's module is imported only when it is needed."""
 
+import io
 import os
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -53,11 +54,19 @@ def _root(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
     ] = False,
 ) -> None:
-    """Wakes AI coding agents that stop with work left, and halts the ones that spin."""
+    """Wakes AI coding agents that stop with work left, and halts the ones that spin.
+
+    To see it at work, with no key and no host: agentwatchd demo
+    """
 
 
 def make_app(only: str | None = None) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, callback=_root)
+    app = typer.Typer(
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        callback=_root,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
     known = only == "--version" or any(only in commands for commands in COMMANDS.values())
     for heading, commands in COMMANDS.items():
         for name, module in commands.items():
@@ -70,12 +79,43 @@ def make_app(only: str | None = None) -> typer.Typer:
     return app
 
 
-def main() -> None:
+def _command_named() -> str | None:
+    words = sys.argv
+    if "_AGENTWATCHD_COMPLETE" in os.environ:  # The shell passes the line that is being typed.
+        line = os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")
+        words = line.split()
+    return words[1] if len(words) > 1 else None
+
+
+def _run() -> None:
     try:
-        make_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="agentwatchd")
+        make_app(_command_named())(prog_name="agentwatchd")
+    except SystemExit as leaving:
+        if isinstance(leaving.__context__, BrokenPipeError):  # Typer would call it a failure.
+            raise leaving.__context__ from None
+        raise
+    finally:
+        sys.stdout.flush()
+
+
+def _complain(message: str, exit_code: int) -> NoReturn:
+    from agentwatchd.core.names import printable
+
+    print("agentwatchd:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(exit_code)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except UserError as error:
-        print(f"agentwatchd: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)
-    except BrokenPipeError:  # As with `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
+        _complain(str(error), error.exit_code)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or the last flush would fail as well.
+        if isinstance(error, BrokenPipeError):  # As with `| head`.
+            sys.exit(141)
+        _complain(str(error), 1)

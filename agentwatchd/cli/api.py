@@ -1,10 +1,11 @@
 """The commands' way to the running daemon. `http.client`, because it costs no time to import."""
 
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from pydantic_core import from_json, to_json
 
@@ -12,6 +13,8 @@ from agentwatchd.config import Settings
 from agentwatchd.config.tokens import operator_token
 from agentwatchd.core.names import printable
 from agentwatchd.errors import UserError
+
+Record = dict[str, Any]
 
 
 class DaemonDown(UserError):
@@ -33,13 +36,49 @@ class Api:
     def __init__(self, settings: Settings, token: str | None = None, timeout: float | None = 30) -> None:
         self._settings, self._token, self._timeout = settings, token, timeout
 
-    def get(self, path: str) -> Any:
-        with self.open("GET", path) as reply:
-            return from_json(reply.read())
+    def get(self, path: str, **query: object) -> Any:
+        given = urlencode({key: value for key, value in query.items() if value is not None}, errors="replace")
+        return self._exchange("GET", f"{path}?{given}" if given else path)
 
     def post(self, path: str, body: object = None) -> Any:
-        with self.open("POST", path, body) as reply:
-            return from_json(reply.read())
+        return self._exchange("POST", path, body)
+
+    def _exchange(self, method: str, path: str, body: object = None) -> Any:
+        with self.open(method, path, body) as reply:
+            try:
+                return from_json(reply.read())
+            except ValueError:
+                raise DaemonDown(f"what answers at {self._settings.url} is not agentwatchd") from None
+
+    def last_seq(self) -> int:
+        return int(self.get("/v1/journal", limit=1)["last_seq"])
+
+    def records(self, after: int, last: int) -> Iterator[list[Record]]:
+        """Pages of the journal, as far as the record `last`."""
+        while after < last and (page := self.get("/v1/journal", after=after)["records"]):
+            yield [record for record in page if record["seq"] <= last]
+            after = page[-1]["seq"]
+
+    def stream(self, after: int, patience: float | None = None) -> Iterator[Record]:
+        """Records as they are written. Ends after a silence of `patience`; raises if the daemon stops."""
+        listener = Api(self._settings, self._token, patience)
+        with listener.open("GET", f"/v1/journal?after={after}", accept="text/event-stream") as reply:
+            try:
+                for line in reply:
+                    if line.startswith(b"data:") and line.endswith(b"\n"):
+                        yield from_json(line[5:])
+            except TimeoutError:
+                return
+        raise DaemonDown(f"the daemon at {self._settings.url} has stopped")
+
+    def wait_until_back(self) -> None:
+        pause = 0.1
+        while True:
+            time.sleep(pause)
+            with suppress(DaemonDown):
+                self.last_seq()
+                return
+            pause = min(pause * 2, 2)
 
     @contextmanager
     def open(

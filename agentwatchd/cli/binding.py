@@ -7,11 +7,15 @@ import typer
 
 from agentwatchd.cli.api import Api
 from agentwatchd.cli.common import ConfigOption, JsonOption, fail, print_json, split_name
+from agentwatchd.cli.naming import complete_name
+from agentwatchd.cli.table import say
 from agentwatchd.config import load_settings
 
 
 def bind(
-    name: Annotated[str, typer.Argument(metavar="TEAM/MEMBER", show_default=False)],
+    name: Annotated[
+        str, typer.Argument(metavar="TEAM/MEMBER", show_default=False, autocompletion=complete_name)
+    ],
     session: Annotated[str | None, typer.Option(metavar="ID", help="A host's session id.")] = None,
     cwd: Annotated[
         Path | None,
@@ -33,11 +37,11 @@ def bind(
     if json:
         print_json(reply)
     elif clear:
-        print(f"No new session will be bound to {name}")
+        say(f"No new session will be bound to {name}")
     elif reply["session"]:
-        print(f"{name} is session {reply['session']}")
+        say(f"{name} is session {reply['session']}")
     else:
-        print(
+        say(
             f"{name} will be "
             + (f"the next session started in {cwd}" if cwd else f"session {session}, once seen")
         )

@@ -1,13 +1,17 @@
 """Options and output that the commands share."""
 
+import json
+import re
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 from pydantic_core import to_json
-from rich.console import Console
 
+from agentwatchd.core.names import printable
+from agentwatchd.core.times import parse_duration
 from agentwatchd.errors import UserError
 
 ConfigOption = Annotated[
@@ -15,16 +19,45 @@ ConfigOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-# Names and titles are other people's text, so nothing in a string is read as markup.
-console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-
 
 def fail(message: str) -> NoReturn:
     raise UserError(message)
 
 
+def json_line(value: object) -> str:
+    text = to_json(value).decode()
+    if printable(text) != text:  # JSON leaves some characters raw that a terminal acts on.
+        text = re.sub("[^ -~]", lambda found: json.dumps(found[0])[1:-1], text)
+    return text + "\n"
+
+
 def print_json(value: object) -> None:
-    sys.stdout.write(to_json(value).decode() + "\n")
+    sys.stdout.write(json_line(value))
+
+
+def warn(message: str) -> None:
+    print(f"agentwatchd: {printable(message)}", file=sys.stderr)
+
+
+def seconds_in(option: str, duration: str) -> float:
+    try:
+        return parse_duration(duration)
+    except ValueError as error:
+        fail(f"{option}: {error}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def full_name(team: str, member: str | None) -> str:
+    return f"{team}/{member}" if member else team
+
+
+def unwind_on_signals() -> None:
+    """Leave through every `finally` when told to stop, as Ctrl-C does."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _frame: sys.exit(128 + received))
 
 
 def split_name(name: str) -> tuple[str, str]:

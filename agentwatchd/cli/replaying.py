@@ -1,48 +1,68 @@
 """`replay`."""
 
+import os
 import sqlite3
 import sys
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 import typer
 
-from agentwatchd.cli.common import ConfigOption, JsonOption, fail, print_json
+from agentwatchd.cli.common import ConfigOption, JsonOption, counted, fail, full_name, print_json, seconds_in
+from agentwatchd.cli.progress import progress
 from agentwatchd.config import load_settings
 from agentwatchd.core import replay as rules
-from agentwatchd.core.decisions import Decision, Escalate, Nudge, Refuse, Stall, Trip
+from agentwatchd.core.decisions import Escalate, Nudge, Refuse, Stall, Trip
 from agentwatchd.core.events import Event
-from agentwatchd.core.names import name_key
+from agentwatchd.core.names import name_key, printable
 from agentwatchd.core.parsing import BadEvent, parse_lines
-from agentwatchd.core.times import parse_duration, rfc3339
+from agentwatchd.core.times import rfc3339
 
 LATE = 60.0  # An event this far behind an earlier line means that the file is not in order of time.
+Shown = Stall | Nudge | Escalate | Trip | Refuse
+_NOUNS = {"stall": "stall", "nudge": "nudge", "escalate": "escalation", "trip": "trip", "refuse": "refusal"}
 
 
 def replay(
     file: Annotated[Path, typer.Argument(help="JSON Lines, or - for standard input.", show_default=False)],
-    run_on: Annotated[str, typer.Option(help="How long the clock runs on after the last event.")] = "1h",
+    run_on: Annotated[
+        str, typer.Option(metavar="DURATION", help="How long the clock runs on after the last event.")
+    ] = "1h",
     config: ConfigOption = None,
     json: JsonOption = False,
 ) -> None:
     """Run the rules over a file of events on a virtual clock. Touches no state."""
     rulebook = load_settings(config).rulebook()
-    try:
-        seconds = parse_duration(run_on)
-    except ValueError as error:
-        fail(f"--run-on: {error}")
+    seconds = seconds_in("--run-on", run_on)
     try:
         source = nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb")
     except OSError as error:
         fail(f"cannot read {file}: {error.strerror}")
-    with source as lines, closing(_SeenIds()) as seen:
+    tally = Counter[str]()
+    with (
+        source as stream,
+        closing(_SeenIds()) as seen,
+        progress("Replaying", os.fstat(stream.fileno()).st_size or None) as advance,
+    ):
         try:
-            for decision in rules.replay(_timed(lines), rulebook, seconds, seen.is_duplicate):
-                _print(decision, json)
+            events = _timed(_lines(stream, advance))
+            for decision in rules.replay(events, rulebook, seconds, seen.is_duplicate):
+                if isinstance(decision, Shown):
+                    tally[decision.type] += 1
+                    _print(decision, json)
         except BadEvent as error:
             fail(f"{file}: {error}")
+    if not json and sys.stderr.isatty():
+        print(", ".join(counted(tally[kind], noun) for kind, noun in _NOUNS.items()), file=sys.stderr)
+
+
+def _lines(stream: IO[bytes], advance: Callable[[int], None]) -> Iterator[bytes]:
+    while lines := stream.readlines(1 << 16):
+        yield from lines
+        advance(sum(map(len, lines)))
 
 
 def _timed(lines: Iterable[bytes]) -> Iterator[tuple[float, Event]]:
@@ -78,9 +98,7 @@ class _SeenIds:
         self._db.close()
 
 
-def _print(decision: Decision, as_json: bool) -> None:
-    if not isinstance(decision, Stall | Nudge | Escalate | Trip | Refuse):
-        return
+def _print(decision: Shown, as_json: bool) -> None:
     line: dict[str, object] = {
         "at": rfc3339(decision.at),
         "decision": decision.type,
@@ -94,5 +112,5 @@ def _print(decision: Decision, as_json: bool) -> None:
     if as_json:
         print_json(line)
     else:
-        who = "/".join(filter(None, (decision.team, decision.member)))
+        who = printable(full_name(decision.team, decision.member))
         print(f"{line['at']}  {decision.type:<8}  {who}  {decision.reason}{' (shadow)' * ('shadow' in line)}")

@@ -7,11 +7,12 @@ import typer
 
 from agentwatchd.cli.api import Api, path_of
 from agentwatchd.cli.common import ConfigOption, JsonOption, print_json
+from agentwatchd.cli.naming import complete_team
 from agentwatchd.cli.table import columns
 from agentwatchd.config import load_settings
 
 task = typer.Typer(no_args_is_help=True, help="List and change the tasks of a team's board.")
-TeamArgument = Annotated[str, typer.Argument(show_default=False)]
+TeamArgument = Annotated[str, typer.Argument(show_default=False, autocompletion=complete_team)]
 IdArgument = Annotated[str, typer.Argument(metavar="ID", show_default=False)]
 
 

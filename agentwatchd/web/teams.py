@@ -1,20 +1,69 @@
 """Teams, members and boards, as they are now."""
 
+from collections.abc import Iterator
+
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from agentwatchd.core import views
-from agentwatchd.core.explain import Finding, explain
+from agentwatchd.core.agenda import finished
+from agentwatchd.core.explain import (
+    ESCALATIONS,
+    Finding,
+    command_for,
+    explain,
+    explain_incident,
+    what_happened,
+)
 from agentwatchd.core.lookup import find_member, find_team
+from agentwatchd.core.names import name_key, quoted
+from agentwatchd.core.state import WHOLE_TEAM, Incident, Member, Team
+from agentwatchd.core.times import FOREVER, rfc3339
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
-from agentwatchd.web.http import Endpoint, json_reply
+from agentwatchd.errors import NotFound
+from agentwatchd.web.http import Endpoint, json_reply, parse
+
+
+class TeamsQuery(BaseModel):
+    team: str | None = Field(None, description="Only this team")
+    finished: bool = Field(True, description="Include one-member teams whose session is over")
+
+
+class Attention(TypedDict):
+    """An open escalation."""
+
+    team: str
+    member: str | None
+    reason: str
+    since: str
+    what: str
+    remedy: str
+    command: str | None
 
 
 class Teams(TypedDict):
     now: float
+    last_seq: int
+    valid_until: float | None  # When a pause or a lease next runs out, which writes no record.
+    hidden: int
+    attention: list[Attention]
     teams: list[views.TeamSummary]
+
+
+class NameQuery(BaseModel):
+    name: str = Field(description="TEAM or TEAM/MEMBER")
+
+
+class Named(TypedDict):
+    now: float
+    team: str
+    member: str | None
+    members: list[str]
+    team_paused: bool
+    paused_members: list[str]  # In their own right.
 
 
 class Explanation(TypedDict):
@@ -23,13 +72,68 @@ class Explanation(TypedDict):
     findings: list[Finding]
 
 
-async def get_teams(daemon: Daemon, _request: Request) -> Response:
-    """Every team, with a summary of each member."""
+class TeamExplanation(TypedDict):
+    team: str
+    findings: list[Finding]
+    members: list[Explanation]
+
+
+async def get_teams(daemon: Daemon, request: Request) -> Response:
+    """What needs a person, newest first, and every team with a summary of each member."""
+    query, last_seq = parse(TeamsQuery, dict(request.query_params)), daemon.engine.committed_seq
 
     def look(world: World, now: float) -> Teams:
-        return Teams(now=now, teams=[views.team_summary(team, now) for team in world.teams.values()])
+        asked = list(world.teams.values()) if query.team is None else [find_team(world, query.team)]
+        teams = [team for team in asked if query.finished or not _is_over(team, now)]
+        attention = [_attention(team, *each) for team in teams for each in _incidents(team)]
+        return Teams(
+            now=now,
+            last_seq=last_seq,
+            valid_until=min((at for team in teams for at in _ends(team) if now < at < FOREVER), default=None),
+            hidden=len(asked) - len(teams),
+            attention=sorted(attention, key=lambda each: each["since"], reverse=True),
+            teams=[views.team_summary(team, now) for team in teams],
+        )
 
     return json_reply(await daemon.engine.read(look))
+
+
+def _is_over(team: Team, now: float) -> bool:
+    """Its one member had a session, and nothing more is to be expected of it."""
+    if team.online or team.stuck or len(team.members) != 1:
+        return False
+    (member,) = team.members.values()
+    if member.escalations or member.paused_until > now or (member.active and member.root_id is None):
+        return False
+    if member.agenda.size and (member.lost or not team.solo):
+        return False
+    return all(map(finished, team.board.tasks.values()))
+
+
+def _incidents(team: Team) -> Iterator[tuple[str | None, str, Incident]]:
+    if team.stuck:
+        yield None, "board_stuck", team.stuck
+    for member in team.members.values():
+        for reason, incident in member.escalations.items():
+            yield member.name, reason, incident
+
+
+def _attention(team: Team, member: str | None, reason: str, incident: Incident) -> Attention:
+    wording = ESCALATIONS[reason]
+    return Attention(
+        team=team.name,
+        member=member,
+        reason=reason,
+        since=rfc3339(incident.since),
+        what=what_happened(reason, incident.detail, incident.snags, most=3),
+        remedy=wording.remedy,
+        command=command_for(wording.command, team.name, member),
+    )
+
+
+def _ends(team: Team) -> Iterator[float]:
+    yield from team.pauses.values()
+    yield from (member.lease.until for member in team.members.values() if member.lease)
 
 
 async def get_team(daemon: Daemon, request: Request) -> Response:
@@ -52,14 +156,83 @@ async def get_explanation(daemon: Daemon, request: Request) -> Response:
 
     def look(world: World, now: float) -> Explanation:
         member = find_member(world, request.path_params["team"], request.path_params["member"])
-        return Explanation(team=member.team.name, member=member.name, findings=explain(member, now))
+        return _explanation(member, now)
 
     return json_reply(await daemon.engine.read(look))
 
 
+async def get_team_explanation(daemon: Daemon, request: Request) -> Response:
+    """What is wrong with a team's board, and the explanation of each member."""
+
+    def look(world: World, now: float) -> TeamExplanation:
+        team = find_team(world, request.path_params["team"])
+        return TeamExplanation(
+            team=team.name,
+            findings=[explain_incident("board_stuck", team.stuck, team.name, None, now)]
+            if team.stuck
+            else [],
+            members=[_explanation(member, now) for member in team.members.values()],
+        )
+
+    return json_reply(await daemon.engine.read(look))
+
+
+def _explanation(member: Member, now: float) -> Explanation:
+    return Explanation(team=member.team.name, member=member.name, findings=explain(member, now))
+
+
+async def get_names(daemon: Daemon, _request: Request) -> Response:
+    """The names of the members, by team."""
+
+    def look(world: World, _now: float) -> dict[str, list[str]]:
+        return {team.name: [each.name for each in team.members.values()] for team in world.teams.values()}
+
+    return json_reply(await daemon.engine.read(look))
+
+
+async def get_lookup(daemon: Daemon, request: Request) -> Response:
+    """The team or member that a typed name stands for, and who in that team is paused."""
+    name = parse(NameQuery, dict(request.query_params)).name
+
+    def look(world: World, now: float) -> Named:
+        team, member = _look_up(world, name)
+        paused = {key for key, until in team.pauses.items() if until > now}
+        return Named(
+            now=now,
+            team=team.name,
+            member=member.name if member else None,
+            members=[each.name for each in team.members.values()],
+            team_paused=WHOLE_TEAM in paused,
+            paused_members=[each.name for key, each in team.members.items() if key in paused],
+        )
+
+    return json_reply(await daemon.engine.read(look))
+
+
+def _look_up(world: World, name: str) -> tuple[Team, Member | None]:
+    """Either part may hold a slash, so each is tried as the divide."""
+    splits = [(name[:at], name[at + 1 :]) for at, character in enumerate(name) if character == "/"]
+    for split in splits:
+        if member := world.member(*split):
+            return member.team, member
+    if team := world.team(name) or world.team(name.removesuffix("/")):
+        return team, None
+    if splits:
+        member = find_member(world, *next((each for each in splits if world.team(each[0])), splits[0]))
+        return member.team, member
+    for team in world.teams.values():
+        if member := team.members.get(name_key(name)):
+            meant = quoted(f"{team.name}/{member.name}")
+            raise NotFound(f"there is no team {quoted(name)}; did you mean {meant}?")
+    return find_team(world, name), None
+
+
 ENDPOINTS = [
-    Endpoint("GET", "/v1/teams", "operator", get_teams, reply=Teams),
+    Endpoint("GET", "/v1/teams", "operator", get_teams, query=TeamsQuery, reply=Teams),
+    Endpoint("GET", "/v1/names", "operator", get_names, reply=dict[str, list[str]]),
+    Endpoint("GET", "/v1/lookup", "operator", get_lookup, query=NameQuery, reply=Named),
     Endpoint("GET", "/v1/teams/{team}", "operator", get_team, reply=views.TeamView),
+    Endpoint("GET", "/v1/teams/{team}/explanation", "operator", get_team_explanation, reply=TeamExplanation),
     Endpoint("GET", "/v1/teams/{team}/members/{member}", "operator", get_member, reply=views.MemberView),
     Endpoint(
         "GET", "/v1/teams/{team}/members/{member}/explanation", "operator", get_explanation, reply=Explanation

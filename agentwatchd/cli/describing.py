@@ -1,0 +1,68 @@
+"""A journal record in a few words."""
+
+from typing import Any, get_args
+
+from agentwatchd.cli.api import Record
+from agentwatchd.cli.table import Style
+from agentwatchd.core.decisions import Decision
+from agentwatchd.core.explain import ACTIVATIONS, TRIPS, what_happened
+from agentwatchd.core.names import printable, quoted
+from agentwatchd.core.times import FOREVER, format_duration
+
+DECISIONS = frozenset(kind.model_fields["type"].default for kind in get_args(Decision))
+STYLES: dict[str, Style] = {
+    "nudge": "yellow",
+    "notice": "yellow",
+    "trip": "red",
+    "escalate": "red",
+    "resolve": "green",
+    "accept": "green",
+}
+_COMMON = frozenset({"seq", "type", "team", "member", "at", "received", "id"})
+
+
+def describe(record: Record) -> str:
+    return printable(_summary(record)) + " (shadow)" * (
+        record["type"] in DECISIONS and bool(record.get("shadow"))
+    )
+
+
+def in_words(record: Record) -> str:
+    """The reason of a nudge, a notice, a trip or an escalation."""
+    reason = record["reason"]
+    if record["type"] == "escalate":
+        what = what_happened(reason, record["detail"], record["snags"], most=3)
+        return what[0].lower() + what[1:]
+    return TRIPS[reason] if record["type"] == "trip" else ACTIVATIONS[reason]
+
+
+def _summary(record: Record) -> str:
+    reason = record.get("reason", "")
+    match record["type"]:
+        case "nudge" | "notice" | "trip" | "escalate":
+            return f"{reason}: {in_words(record)}"
+        case "stall" | "refuse" | "resolve":
+            return str(reason)
+        case "delivery":
+            return ": ".join(filter(None, (record["outcome"], reason)))
+        case "woke":
+            return f"the daemon was not watching for {format_duration(abs(record['away']))}"
+        case "task_updated":
+            return _fields(record["task"], record["received"])
+        case "todos_replaced":
+            still_open = sum(todo["status"] in ("pending", "in_progress") for todo in record["todos"])
+            return f"{still_open} of {len(record['todos'])} open"
+    return _fields({key: value for key, value in record.items() if key not in _COMMON}, record["received"])
+
+
+def _fields(fields: Record, now: float) -> str:
+    return " ".join(f"{key}={_value(key, value, now)}" for key, value in fields.items() if value)
+
+
+def _value(key: str, value: Any, now: float) -> str:
+    if key in ("until", "retry_at"):
+        return f"+{format_duration(value - now)}" if value < FOREVER else "never"
+    if isinstance(value, dict):
+        return f"({_fields(value, now)})"
+    text = ",".join(value) if isinstance(value, list) else str(value)
+    return quoted(text, 80) if " " in printable(text) or len(text) > 80 else text

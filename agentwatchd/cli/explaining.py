@@ -1,0 +1,63 @@
+"""`explain`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from agentwatchd.cli.api import Api, path_of
+from agentwatchd.cli.common import ConfigOption, JsonOption, full_name, print_json
+from agentwatchd.cli.naming import NameArgument, look_up
+from agentwatchd.cli.table import Style, command_line, say
+from agentwatchd.config import load_settings
+from agentwatchd.core.explain import Finding
+from agentwatchd.core.messages import owed, task_label
+
+MOST_ITEMS = 10
+_STYLES: dict[str, Style] = {"escalation": "red", "hold": "yellow"}
+
+
+def explain(name: NameArgument, config: ConfigOption = None, json: JsonOption = False) -> None:
+    """Say why a member is or is not nudged, what would change that, and when."""
+    api = Api(load_settings(config))
+    target = look_up(api, name)
+    explanation = api.get(f"{target.path}/explanation")
+    if json:
+        print_json(explanation)
+        return
+    members = [explanation] if target.member else explanation["members"]
+    team_findings = [] if target.member else explanation["findings"]
+    if team_findings or not members:
+        say(target.team, "bold")
+        print_findings(team_findings)
+    if not members:
+        say("It has no members yet, so there is nobody to nudge.", indent=2)
+    for number, member in enumerate(sorted(members, key=_is_calm)):
+        if number or team_findings:
+            print()
+        say(full_name(target.team, member["member"]), "bold")
+        state, *others = member["findings"]
+        print_findings([state])
+        if len(members) == 1:
+            _print_agenda(api.get(path_of(target.team, member["member"])))
+        print_findings(others)
+
+
+def _is_calm(member: dict[str, Any]) -> bool:
+    return all(finding["kind"] != "escalation" for finding in member["findings"])
+
+
+def _print_agenda(view: dict[str, Any]) -> None:
+    for entry in view["agenda"][:MOST_ITEMS]:
+        say(f"- {task_label(entry)}: {owed(entry)}", indent=4)
+    if view["agenda_size"] > MOST_ITEMS:
+        say(f"- and {view['agenda_size'] - MOST_ITEMS:,} more", indent=4)
+
+
+def print_findings(findings: Iterable[Finding]) -> None:
+    """Each command once, after the last sentence that calls for it."""
+    shown = list(findings)
+    last_use = {finding["command"]: finding for finding in shown}
+    for finding in shown:
+        say(finding["text"], _STYLES.get(finding["kind"], ""), indent=2)
+        command = finding["command"]
+        if command and last_use[command] is finding and not command.startswith("agentwatchd explain "):
+            print(command_line(command, indent=4))

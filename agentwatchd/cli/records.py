@@ -1,0 +1,137 @@
+"""`tail` and `export`."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Annotated
+
+import typer
+
+from agentwatchd.cli.api import Api, DaemonDown, Record
+from agentwatchd.cli.common import ConfigOption, JsonOption, counted, full_name, json_line, print_json, warn
+from agentwatchd.cli.describing import DECISIONS, STYLES, describe
+from agentwatchd.cli.naming import OneTeamArgument, complete_name, look_up
+from agentwatchd.cli.progress import progress
+from agentwatchd.cli.table import paint
+from agentwatchd.config import load_settings
+from agentwatchd.core.names import name_key, printable
+from agentwatchd.core.times import rfc3339
+
+PAGE = 1000
+LOOK_BACK = 100 * PAGE  # How far `tail` searches for its first lines.
+
+
+def tail(
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="TEAM[/MEMBER]", help="Only theirs.", show_default=False, autocompletion=complete_name
+        ),
+    ] = None,
+    lines: Annotated[
+        int, typer.Option("--lines", "-n", min=0, help="How many earlier records to show.")
+    ] = 20,
+    decisions: Annotated[bool, typer.Option("--decisions", "-d", help="Leave out the events.")] = False,
+    follow: Annotated[bool, typer.Option("--follow/--no-follow", "-f", help="Go on until Ctrl-C.")] = True,
+    config: ConfigOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Follow the journal: events as they arrive, and what is decided."""
+    api = Api(load_settings(config))
+    is_theirs, last = _concerning(api, name), api.last_seq()
+
+    def wanted(record: Record) -> bool:
+        return is_theirs(record) and (not decisions or record["type"] in DECISIONS)
+
+    show = print_json if json else _Printer()
+    for record in _latest(api, last, lines, wanted):
+        show(record)
+    sys.stdout.flush()
+    for record in filter(wanted, _follow(api, last)) if follow else ():
+        show(record)
+        sys.stdout.flush()
+
+
+def _concerning(api: Api, name: str | None) -> Callable[[Record], bool]:
+    """What is about a whole team, such as a task or a pause, concerns each of its members."""
+    if name is None:
+        return lambda _record: True
+    target = look_up(api, name)
+    team, member = name_key(target.team), name_key(target.member or "")
+    return lambda record: (
+        name_key(record["team"]) in (team, "")
+        and (not member or name_key(record.get("member") or "") in (member, ""))
+    )
+
+
+def _latest(api: Api, last: int, count: int, wanted: Callable[[Record], bool]) -> list[Record]:
+    found: deque[Record] = deque()
+    for end in range(last, max(last - max(LOOK_BACK, count), 0), -PAGE):
+        page = next(api.records(max(end - PAGE, 0), end), []) if len(found) < count else []
+        if not page:
+            break
+        found.extendleft(filter(wanted, reversed(page)))
+    return list(found)[-count:]
+
+
+def _follow(api: Api, after: int) -> Iterator[Record]:
+    while True:
+        try:
+            for record in api.stream(after):
+                after = record["seq"]
+                yield record
+        except DaemonDown:
+            warn("the daemon has stopped; waiting for it to come back")
+            api.wait_until_back()
+            warn("the daemon is back")
+
+
+class _Printer:
+    """A line a record, and the date whenever it is not that of the line before."""
+
+    def __init__(self) -> None:
+        self._day, self._name_width = time.strftime("%Y-%m-%d"), 0
+
+    def __call__(self, record: Record) -> None:
+        day, clock = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record["received"])).split()
+        if day != self._day:
+            self._day = day
+            print(paint(day, "bold"))
+        kind, name = record["type"], printable(full_name(record["team"], record.get("member")))
+        self._name_width = min(max(self._name_width, len(name)), 32)
+        line = f"{clock}  {name:<{self._name_width}}  {kind:<16}  {describe(record)}".rstrip()
+        print(paint(line, STYLES.get(kind, "" if kind in DECISIONS else "dim")))
+
+
+def export(
+    team: OneTeamArgument = None,
+    config: ConfigOption = None,
+    json: Annotated[bool, typer.Option("--json", help="Changes nothing: the output is JSON Lines.")] = False,
+) -> None:
+    """Write the journal's events to standard output, as a file that `replay` accepts."""
+    api = Api(load_settings(config))
+    is_theirs, start = _concerning(api, team and f"{team}/"), api.get("/v1/journal", limit=1)
+    last = start["last_seq"]
+    after = start["records"][0]["seq"] - 1 if start["records"] else last
+    pruned, interruptions = after, 0
+    with progress("Exporting", last - after) as advance:
+        for page in api.records(after, last):
+            if page:  # Pruning may overtake the export.
+                pruned += page[-1]["seq"] - after - len(page)
+                after = page[-1]["seq"]
+            interruptions += sum(record["type"] == "woke" for record in page)
+            events = (each for each in page if each["type"] not in DECISIONS and is_theirs(each))
+            sys.stdout.write("".join(map(json_line, events)))
+            advance(len(page))
+    if pruned:
+        since = f" from before {rfc3339(start['records'][0]['received'])}" if start["records"] else ""
+        warn(
+            f"the export lacks {counted(pruned, 'record')}{since} that journal.retention pruned, "
+            "so a replay will not know of the tasks and sessions in them"
+        )
+    if interruptions:
+        warn(
+            f"the daemon's watch had {counted(interruptions, 'gap')} (a restart, a suspension or a change of "
+            "the clock), which a replay will count as the members' silence"
+        )
