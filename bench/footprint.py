@@ -27,11 +27,9 @@ async def rest():
         cpu, written = cpu_seconds(pid), counter(pid, "io", "wchar")
         await asyncio.sleep(REST)
         share, written = (cpu_seconds(pid) - cpu) / REST, counter(pid, "io", "wchar") - written
+        print(f"At rest, 1,000 members and six hosts: {share:.4%} of a core, {written} bytes written")
         print(
-            f"At rest with 1,000 members and six hosts connected: {share:.4%} of a core, {written} bytes written"
-        )
-        print(
-            f"Memory with 1,000 members and 10,000 tasks: {counter(pid, 'status', 'VmRSS') / 1000:.0f} MB resident"
+            f"Memory, 1,000 members and 10,000 tasks: {counter(pid, 'status', 'VmRSS') / 1000:.0f} MB resident"
         )
 
 
@@ -67,6 +65,4 @@ async def replay():
                     time.sleep(0.02)
             assert process.returncode == 0
             rate = (count + 12_000) / (time.perf_counter() - started)
-        print(
-            f"replay of {count:,} events: {rate:,.0f} events/s, start-up included; {peak / 1000:.0f} MB at most"
-        )
+        print(f"replay of {count:,} events: {rate:,.0f} events/s with start-up; {peak / 1000:.0f} MB at most")

@@ -30,6 +30,7 @@ class Alerter:
         self.sent: Counter[tuple[str, bool]] = Counter()  # By channel, and whether it worked.
         self._changed = anyio.Event()
         self._scope = anyio.CancelScope()
+        self._pending: dict[str, anyio.Event] = {}  # While draining, by channel.
         self.use(notifiers(engine.settings.alerts))
         engine.listeners.append(self._notice_changes)
 
@@ -52,6 +53,13 @@ class Alerter:
                     tasks.start_soon(self._serve, channel)
                 await anyio.sleep_forever()
 
+    async def drain(self) -> None:
+        """Send what is due without waiting for more, and return once each channel has had its try."""
+        self._pending = {name: anyio.Event() for name in self._channels}
+        self._announce()
+        for tried in self._pending.values():
+            await tried.wait()
+
     async def test(self) -> dict[str, bool]:
         results = dict.fromkeys(self._channels, False)
 
@@ -66,8 +74,15 @@ class Alerter:
 
     def _notice_changes(self, done: Round) -> None:
         if any(kind == ALERT for _, kind, *_ in done.transaction.changes.entries):
-            self._changed.set()
-            self._changed = anyio.Event()
+            self._announce()
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = anyio.Event()
+
+    def _done_trying(self, channel: str) -> None:
+        if tried := self._pending.get(channel):
+            tried.set()
 
     async def _serve(self, channel: Notifier) -> None:
         failures = 0
@@ -81,6 +96,7 @@ class Alerter:
             except Unavailable:
                 await anyio.sleep(RETRY_EVERY)
                 continue
+            self._done_trying(channel.name)
             delivery = self._engine.settings.delivery
             await anyio.sleep(min(delivery.first_retry * 2.0 ** min(failures, 30), delivery.max_retry))
             failures += 1
@@ -97,13 +113,13 @@ class Alerter:
                 waiting_since = min(waiting_since, now)
                 quiet_at = max(at for at, _ in due) + settings.group_window
                 wake_at = min(quiet_at, waiting_since + LONGEST_BURST * settings.group_window)
-                if wake_at <= now:
+                if wake_at <= now or self._pending:
                     return [alert for _, alert in due]
-                await anyio.sleep(wake_at - now + 0.001)
             else:
                 wake_at = min((at for at, _ in times), default=FOREVER)
-                with anyio.move_on_after(min(wake_at - now, DAY) + 0.001):
-                    await changed.wait()
+                self._done_trying(channel)
+            with anyio.move_on_after(min(wake_at - now, DAY) + 0.001):
+                await changed.wait()
 
     async def _send(self, channel: Notifier, text: AlertText) -> bool:
         worked = False

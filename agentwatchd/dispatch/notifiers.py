@@ -1,6 +1,7 @@
 """The ways to a person: Apprise URLs, and the desktop."""
 
 import html
+import logging
 import os
 import shutil
 import sys
@@ -41,6 +42,7 @@ def notifiers(settings: AlertSettings) -> dict[str, Notifier]:
 def _apprise(url: str, number: int) -> Notifier:
     from apprise import Apprise  # Slow and large, so only for those who use it.
 
+    logging.getLogger("apprise").disabled = True  # It logs URLs with their secrets, and services' replies.
     service = Apprise()
     if not service.add(url):
         raise UserError(f"alerts.urls[{number}] is not a URL that Apprise can use")

@@ -39,10 +39,13 @@ class Receipt:
     decisions: list[Decision] = field(default_factory=list)  # Those that the events caused at once.
 
     @property
+    def inline_nudges(self) -> list[Nudge]:
+        """For the reply to each `turn_settled` that had `can_continue`."""
+        return [each for each in self.decisions if type(each) is Nudge and each.inline and not each.shadow]
+
+    @property
     def inline_nudge(self) -> Nudge | None:
-        """For the reply to a `turn_settled` that had `can_continue`."""
-        nudges = (each for each in self.decisions if isinstance(each, Nudge))
-        return next((nudge for nudge in nudges if nudge.inline and not nudge.shadow), None)
+        return next(iter(self.inline_nudges), None)
 
 
 class Transaction:

@@ -1,6 +1,7 @@
 """Events in, and the journal out."""
 
 from collections.abc import AsyncGenerator
+from typing import NotRequired
 
 from pydantic import BaseModel, Field
 from starlette.requests import Request
@@ -13,6 +14,7 @@ from agentwatchd.core.parsing import parse_json, parse_lines, require_step_times
 from agentwatchd.core.taskwork import require_own_board
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
+from agentwatchd.dispatch.webhook import payload
 from agentwatchd.journal.engine import Engine
 from agentwatchd.web.http import Endpoint, EventStream, Refusal, json_reply, parse, read_body
 
@@ -25,6 +27,7 @@ class Stored(TypedDict):
     accepted: int
     duplicates: int
     halt: list[dict[str, str]]
+    nudges: NotRequired[list[dict[str, object]]]  # For each `can_continue` that earned one.
 
 
 class JournalQuery(BaseModel):
@@ -56,7 +59,10 @@ async def post_events(daemon: Daemon, request: Request) -> Response:
 
     receipt = await daemon.engine.submit(events, check_boards if kinds & _TASK_EVENTS else None)
     halts = [halt._asdict() for halt in receipt.halts]
-    return json_reply(Stored(accepted=receipt.accepted, duplicates=receipt.duplicates, halt=halts))
+    stored = Stored(accepted=receipt.accepted, duplicates=receipt.duplicates, halt=halts)
+    if nudges := receipt.inline_nudges:
+        stored["nudges"] = [payload(nudge) for nudge in nudges]
+    return json_reply(stored)
 
 
 async def get_journal(daemon: Daemon, request: Request) -> ASGIApp:

@@ -138,3 +138,8 @@ def test_the_second_address_serves_only_probes(start_daemon):
     assert "agentwatchd_" in daemon.http.get(f"http://{second}/metrics").text
     assert daemon.http.get(f"http://{second}/readyz").is_success
     assert daemon.http.get(f"http://{second}/v1/teams").status_code == 404
+
+
+def test_a_host_that_waits_at_the_end_of_its_turn_gets_the_nudge_in_the_reply(daemon, team):
+    reply = daemon.post(task(team=team), event("turn_settled", team=team, can_continue=True))
+    assert [nudge["text"] for nudge in reply["nudges"]] == [daemon.records("nudge", team=team)[0]["text"]]

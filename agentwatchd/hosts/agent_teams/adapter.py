@@ -40,7 +40,8 @@ class AgentTeams(Host):
         by_team: dict[str, set[Path]] = defaultdict(set)
         for path in changed:
             by_team["".join(path.relative_to(root).parts[1:2])].add(path)
-        if everything := by_team.pop("", None):
+        tops = by_team.pop("", None)  # teams/ or tasks/: named alone when new or replaced.
+        if everything := bool(tops) and not (by_team and self._teams):
             mirrored = await self.context.engine.read(
                 lambda world, _: [
                     t.name for t in world.teams.values() if (t.board.source or "").startswith(APP)
@@ -49,7 +50,7 @@ class AgentTeams(Host):
             by_team |= {name: set() for name in (*team_names(root), *mirrored) if name not in by_team}
         for name, paths in by_team.items():
             if is_team_name(name) and not _CLAUDE_CODES_OWN.fullmatch(name):
-                whole = bool(everything) or name not in self._teams
+                whole = everything or name not in self._teams
                 team = self._teams.setdefault(name, TeamFiles(root, name)) if whole else self._teams[name]
                 if whole or any(map(team.depends_on, paths)):
                     await self._mirror(team, None if whole else paths)
