@@ -1,5 +1,44 @@
 """The dashboard: its files, its sign-in, its live pages and its buttons."""
 
-from agentwatchd.web.dashboard import signin
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.types import ASGIApp
 
-ENDPOINTS = [*signin.ENDPOINTS]
+from agentwatchd.core.names import Label, Name
+from agentwatchd.daemon.lifecycle import Daemon
+from agentwatchd.web.access import DASHBOARD_API
+from agentwatchd.web.dashboard import signin
+from agentwatchd.web.dashboard.actions import Action, Result, post_action
+from agentwatchd.web.dashboard.board import Board, Feed
+from agentwatchd.web.dashboard.detail import Detail
+from agentwatchd.web.dashboard.files import get_file
+from agentwatchd.web.dashboard.live import Panel, follow
+from agentwatchd.web.dashboard.roll import Roll
+from agentwatchd.web.http import Endpoint, EventStream, parse
+
+
+class PageQuery(BaseModel):
+    team: Name | None = None
+    member: Name | None = None
+    cards: int = Field(25, ge=1, le=2000, description="How many tasks to show in each column")
+    search: Label = ""
+
+
+async def get_page(daemon: Daemon, request: Request) -> ASGIApp:
+    """Server-sent events for one open page: all of it, and then what changes."""
+    query = parse(PageQuery, dict(request.query_params))
+    panels: list[Panel] = [Roll()]
+    if query.team and query.member:
+        panels = [Detail(query.team, query.member)]
+    elif query.team:
+        panels = [Roll(query.team), Board(query.team, query.cards, query.search), Feed(query.team)]
+    return EventStream(daemon, follow(daemon.engine, panels))
+
+
+ENDPOINTS = [
+    Endpoint("GET", "/", "open", get_file),
+    Endpoint("GET", "/dashboard/{name}", "open", get_file),
+    Endpoint("GET", f"{DASHBOARD_API}/page", "operator", get_page, query=PageQuery),
+    Endpoint("POST", f"{DASHBOARD_API}/actions", "operator", post_action, body=Action, reply=Result),
+    *signin.ENDPOINTS,
+]

@@ -1,0 +1,109 @@
+"""A team's page: the top of each column of its board, and the feed of what was decided."""
+
+from functools import partial
+from itertools import chain, islice
+
+from agentwatchd.core import events as ev
+from agentwatchd.core.agenda import finished, under_review
+from agentwatchd.core.lookup import find_team
+from agentwatchd.core.messages import SNAGS
+from agentwatchd.core.names import name_key
+from agentwatchd.core.state import Team
+from agentwatchd.core.views import task_view
+from agentwatchd.core.world import World
+from agentwatchd.journal.transaction import Transaction
+from agentwatchd.web.dashboard.live import Canvas, Log, Panel
+from agentwatchd.web.dashboard.wording import is_stalled
+
+COLUMNS = ("pending", "in_progress", "review", "done")
+FEED_LENGTH = 300
+
+
+def column_of(task: ev.Task) -> str:
+    if finished(task):
+        return "done"
+    if under_review(task):
+        return "review"
+    return "pending" if task.status == "pending" and not task.review else "in_progress"
+
+
+class Board(Panel):
+    def __init__(self, team: str, cards: int, search: str) -> None:
+        self._team, self._key, self._cards, self._search = team, name_key(team), cards, name_key(search)
+        self._tasks_changed = True
+        self._columns: dict[str, list[str]] = {}
+        self._ends: dict[str, str] | None = None
+        self._marks: object = None
+
+    def hear(self, tx: Transaction) -> bool:
+        """Marks change with members, so the team's `Roll` wakes the page for those."""
+        self._tasks_changed = self._tasks_changed or any(
+            type(event) in (ev.TaskUpdated, ev.TaskDeleted) and name_key(event.team) == self._key
+            for event, _ in tx.events
+        )
+        return self._tasks_changed
+
+    async def paint(self, canvas: Canvas, afresh: bool) -> None:
+        await canvas.read(partial(self._paint, canvas, afresh))
+
+    def _paint(self, canvas: Canvas, afresh: bool, world: World, _now: float) -> None:
+        resort, self._tasks_changed = afresh or self._tasks_changed, False
+        team = find_team(world, self._team)
+        stalled = [member for member in team.members.values() if is_stalled(member)]
+        marks = [(member.key, member.agenda.digest) for member in stalled], team.stuck, len(team.members)
+        if resort:
+            self._sort(team)
+        elif marks == self._marks:
+            return
+        self._marks, tasks = marks, team.board.tasks
+        stalls = {item.task: member.name for member in stalled for item in member.agenda}
+        snags = {snag["task"]: SNAGS[snag["kind"]] for snag in team.stuck.snags} if team.stuck else {}
+        marked, names = stalls.keys() | snags.keys(), set()
+        for column, ids in self._columns.items():
+            marked_first = chain(
+                (id_ for id_ in ids if id_ in marked), (id_ for id_ in ids if id_ not in marked)
+            )
+            shown = list(islice(marked_first, self._cards))
+            canvas.put(f"column/{column}", {"count": len(ids), "cards": shown})
+            for task in map(tasks.__getitem__, shown):
+                waits_for = [] if column == "done" else team.board.waiting_on(task)
+                if waits_for and self._ends is None:
+                    self._ends = team.board.chain_ends()
+                card = {
+                    **task_view(team, task, self._ends or {}),
+                    "blocked_by": waits_for,
+                    "missing": []
+                    if column == "done"
+                    else [id_ for id_ in task.blocked_by if id_ not in tasks],
+                    "stalled": stalls.get(task.id),
+                    "snag": snags.get(task.id),
+                }
+                names.add(name := f"card/{task.id}")
+                canvas.put(name, card)
+        canvas.keep_only("card/", names)
+
+    def _sort(self, team: Team) -> None:
+        self._columns, self._ends = {column: [] for column in COLUMNS}, None
+        for task in team.board.tasks.values():
+            if not self._search or self._search in _searched_text(task):
+                self._columns[column_of(task)].append(task.id)
+        self._columns["done"].sort(key=lambda id_: team.board.changed_at.get(id_, 0), reverse=True)
+
+
+def _searched_text(task: ev.Task) -> str:
+    reviewer = task.review.reviewer if task.review else None
+    return name_key.__wrapped__(f"#{task.id}\n{task.subject}\n{task.owner or ''}\n{reviewer or ''}")
+
+
+class Feed(Panel):
+    def __init__(self, team: str) -> None:
+        self._key, self._log = name_key(team), Log(FEED_LENGTH)
+
+    def hear(self, tx: Transaction) -> bool:
+        self._log.unread += sum(name_key(decision.team) == self._key for decision in tx.decisions)
+        return self._log.unread > 0
+
+    async def paint(self, canvas: Canvas, afresh: bool) -> None:
+        # The query also finds what is committed while it waits, which must not push older records out.
+        if self._log.take_unread():
+            await self._log.send(canvas, canvas.engine.store.team_decisions(self._key, FEED_LENGTH))

@@ -1,0 +1,56 @@
+"""A member's page: the verdict on it, its agenda, its sessions and its records."""
+
+from functools import partial
+
+from agentwatchd.core import events as ev
+from agentwatchd.core.explain import explain
+from agentwatchd.core.lookup import find_member
+from agentwatchd.core.messages import owed
+from agentwatchd.core.names import name_key
+from agentwatchd.core.views import member_view
+from agentwatchd.core.world import World
+from agentwatchd.journal.transaction import Transaction
+from agentwatchd.web.dashboard.live import Canvas, Log, Panel
+from agentwatchd.web.dashboard.rows import member_row, team_row
+from agentwatchd.web.dashboard.wording import sentence
+
+HISTORY_LENGTH = 2000
+MOST_ITEMS, MOST_SESSIONS = 100, 20
+_PRESENCE = (ev.SessionStarted, ev.SessionEnded)
+
+
+class Detail(Panel):
+    def __init__(self, team: str, member: str) -> None:
+        self._names, self._team_key, self._key = (team, member), name_key(team), name_key(member)
+        self._log = Log(HISTORY_LENGTH)
+
+    def hear(self, tx: Transaction) -> bool:
+        touched = False
+        for event, member in tx.events:
+            if member and member.key == self._key and member.team.key == self._team_key:
+                self._log.unread += 1
+            elif not isinstance(event, ev.RuntimeEvent) or isinstance(event, _PRESENCE):
+                touched |= type(event) is ev.Bound or name_key(event.team) == self._team_key
+        for decision in tx.decisions:
+            if name_key(decision.team) in (self._team_key, ""):
+                touched |= decision.member is None
+                self._log.unread += name_key(decision.member or "") == self._key
+        return touched or self._log.unread > 0
+
+    async def paint(self, canvas: Canvas, afresh: bool) -> None:
+        last_record, unread = await canvas.read(partial(self._paint, canvas))
+        if unread:
+            await self._log.send(canvas, canvas.engine.store.history(last_record, unread))
+
+    def _paint(self, canvas: Canvas, world: World, now: float) -> tuple[int, int]:
+        unread, member = self._log.take_unread(), find_member(world, *self._names)
+        view = member_view(member, now)
+        (team, _), (row, self.changes_at) = team_row(member.team, now), member_row(member, now)
+        sessions = sorted(view["sessions"], key=lambda each: (each["root"], each["live"]))[::-1]
+        canvas.put("team", team)
+        canvas.put("member", row)
+        canvas.put("findings", [sentence(finding, member) for finding in explain(member, now)])
+        canvas.put("agenda", [{**entry, "owed": owed(entry)} for entry in view["agenda"][:MOST_ITEMS]])
+        canvas.put("sessions", {"count": len(sessions), "shown": sessions[:MOST_SESSIONS]})
+        canvas.put("note", view["note"])
+        return member.last_record, unread

@@ -1,0 +1,79 @@
+// A member: why it is or is not nudged, and what it has been doing.
+
+import { button } from "./actions.js";
+import { activity } from "./charts.js";
+import { h } from "./dom.js";
+import * as ui from "./pieces.js";
+import { eventLog } from "./records.js";
+
+const KINDS = { state: "State", evidence: "Evidence", hold: "Hold", escalation: "Needs you", next: "Next" };
+
+export function memberPage({ parts, records, view, redraw }) {
+  const [team, member, sessions] = ["team", "member", "sessions"].map((name) => parts.get(name));
+  const target = { team: team.team, member: member.member };
+  const isTripped = member.breakers.length > 0;
+  const about = [member.lead && "Lead", ui.hostName(member.host), `${ui.count(member.nudges.today, "nudge")} in the last day`];
+  return {
+    title: `${member.member} · ${team.team}`,
+    body: [
+      h(
+        "div.heading",
+        h("div", h("div.titled", h("h1", member.member), ui.state(member), ui.teamTags(team)), h("p.dim", about.filter(Boolean).join(" · "))),
+        h(
+          "div.buttons",
+          isTripped && button("reset", target, { primary: true }),
+          button("nudge", target),
+          button(member.pause ? "resume" : "pause", target),
+          team.pause && ui.teamPauseButton(team),
+        ),
+      ),
+      verdict(team, member, parts.get("findings"), parts.get("note")),
+      activity(records, sessions.shown, team.limits, view, redraw),
+      h("div.beside", eventLog(records, view, redraw), h("div.stack", agenda(parts.get("agenda"), member.open), sessionList(sessions))),
+    ],
+  };
+}
+
+function verdict(team, member, findings, note) {
+  const finding = (each) =>
+    h("li", { key: `${each.kind}/${each.name}`, class: each.kind }, h("span.kind", KINDS[each.kind]), h("p", ui.sentence(each)), each.name !== "nothing" && h("code.dim", each.name));
+  return ui.section(
+    "Why, and what happens next",
+    h("div.aside.gauges", h("span", "Nudges ", ui.nudges(team, member)), h("span", "Breaker ", ui.breaker(member))),
+    h("ul.findings", findings.map(finding), note && h("li", h("span.kind", "Last note"), h("p", h("q", { dir: "auto" }, note)))),
+  );
+}
+
+function agenda(items, size) {
+  const item = ({ task, subject, owed }) =>
+    h("li", h("p", { dir: "auto" }, subject || "Untitled"), h("p.dim", task !== subject && [h("bdi", `#${task}`), " · "], owed.replace("your", "its")));
+  return ui.section(
+    "Agenda",
+    h("span.count", ui.number(size)),
+    size ? h("ul.list", items.map(item)) : ui.nothing("Nothing is open."),
+    size > items.length && ui.nothing(`And ${ui.number(size - items.length)} more, on the team’s board.`),
+  );
+}
+
+function sessionList({ count, shown }) {
+  const standing = (session) => {
+    if (session.ended) return ui.tag(session.ended === "lost" ? "Lost" : "Ended");
+    if (!session.live) return ui.tag("Replaced");
+    return session.turn_open ? ui.tag("In a turn", "good") : ui.tag("Idle");
+  };
+  const fact = (name, value) => value && [h("dt", name), h("dd", h("code", value))];
+  const item = (session) =>
+    h(
+      "li",
+      { key: session.id },
+      h("p.titled", h("code", session.id), session.parent && ui.tag("Subagent"), standing(session)),
+      h("dl", fact("Directory", session.cwd), fact("Transcript", session.transcript)),
+      session.root && !session.transcript && h("p.dim", "Its host has not said where it keeps the transcript."),
+    );
+  return ui.section(
+    "Sessions",
+    h("span.count", ui.number(count)),
+    count ? h("ul.list", shown.map(item)) : ui.nothing("None has been seen."),
+    count > shown.length && ui.nothing(`And ${ui.number(count - shown.length)} older.`),
+  );
+}

@@ -1,0 +1,131 @@
+// The first page: what needs a person, then every member.
+
+import { h } from "./dom.js";
+import * as ui from "./pieces.js";
+
+const ROWS_AT_ONCE = 150;
+const ROWS_PER_TEAM = 25;
+const TONES = ["bad", "warn", "info", "good", "quiet"];
+
+export function overview({ parts, view, redraw }) {
+  const teams = ui.teamsOf(parts);
+  if (!teams.length) return { title: "No agents yet", body: firstSteps() };
+  view.rowsShown ??= ROWS_AT_ONCE;
+
+  const isFinished = (team) => team.alone && team.members[0]?.finished;
+  const current = teams.filter((team) => !isFinished(team));
+  const finished = teams.filter(isFinished).reverse();
+  const members = current.flatMap((team) => team.members);
+  const needy = [...current, ...members].reduce((sum, each) => sum + each.attention.length, 0);
+  const headline = needy ? `${ui.count(needy, "thing")} need${needy === 1 ? "s" : ""} a person` : "Nobody needs you";
+  const refine = (change) => redraw(Object.assign(view, change, { rowsShown: ROWS_AT_ONCE }));
+
+  return {
+    title: needy ? `(${needy}) Overview` : "Overview",
+    body: [
+      h(
+        "div.heading",
+        h("div", h("h1", headline), h("p.dim", `Watching ${ui.count(members.length, "member")} in ${ui.count(current.length, "team")}`)),
+        tally(members, view.status, (status) => refine({ status })),
+      ),
+      ui.attentionPanel(current, view, redraw),
+      h("div.toolbar", h("h2", view.status ? `Members: ${view.status.toLowerCase()}` : "Teams"), ui.searchBox("Find a team or member", (search) => refine({ search }))),
+      teamPanels(current, view, redraw),
+      finishedPanel(matchingRows(finished, view), view, redraw),
+    ],
+  };
+}
+
+function tally(members, chosen, choose) {
+  const groups = new Map(chosen ? [[chosen, { tone: "quiet", size: 0 }]] : []);
+  for (const { status, tone } of members) groups.set(status, { tone, size: (groups.get(status)?.size ?? 0) + 1 });
+  const rank = ([, { tone }]) => TONES.indexOf(tone);
+  const sorted = [...groups].sort((one, other) => rank(one) - rank(other) || one[0].localeCompare(other[0]));
+  return h(
+    "div.tally",
+    h("div.shares", { "aria-hidden": true }, sorted.map(([status, { tone, size }]) => h("i", { key: status, class: tone, style: `flex-grow:${size}` }))),
+    h(
+      "div.choices",
+      { role: "group", "aria-label": "Show only" },
+      sorted.map(([status, { tone, size }]) => {
+        const label = h("span.state", { class: tone }, h("b", ui.number(size)), ` ${status.toLowerCase()}`);
+        return ui.choice(status, status === chosen, () => choose(status === chosen ? null : status), label);
+      }),
+    ),
+  );
+}
+
+function matchingRows(teams, { search = "", status }) {
+  const wanted = search.toLowerCase();
+  const matches = (team, member) =>
+    (!status || member.status === status) && (!wanted || `${team.team}/${member.member}`.toLowerCase().includes(wanted));
+  return teams.flatMap((team) => team.members.filter((member) => matches(team, member)).map((member) => [team, member]));
+}
+
+/** Teams keep their order whatever happens in them, so that nothing moves under the pointer. */
+function teamPanels(teams, view, redraw) {
+  const isFiltered = Boolean(view.search || view.status);
+  const groups = teams
+    .filter((team) => !team.alone)
+    .map((team) => ({ team, rows: matchingRows([team], view) }))
+    .filter(({ rows }) => rows.length || !isFiltered);
+  const lone = matchingRows(teams.filter((team) => team.alone), view);
+  if (lone.length) groups.push({ rows: lone });
+  if (!groups.length) return ui.nothing(isFiltered ? "No current member matches." : "No session is running.");
+
+  const panels = [];
+  let [room, left] = [view.rowsShown, 0];
+  for (const { team, rows } of groups) {
+    const shown = rows.slice(0, team ? ROWS_PER_TEAM : Math.max(room, 0));
+    if (room > 0) panels.push(team ? teamPanel(team, shown, rows.length) : lonePanel(shown));
+    left += room <= 0 ? rows.length || 1 : team ? 0 : rows.length - shown.length;
+    room -= shown.length || 1;
+  }
+  return [panels, ui.showMore(left, () => redraw((view.rowsShown += ROWS_AT_ONCE)))];
+}
+
+const teamPanel = (team, rows, total) =>
+  h(
+    "section.panel",
+    { key: team.order, "aria-label": team.team },
+    h(
+      "header",
+      h("h3", h("a", { href: ui.linkTo(team.team) }, team.team)),
+      ui.teamTags(team),
+      h("a.aside", { href: ui.linkTo(team.team) }, `${ui.count(team.members.length, "member")} · ${ui.count(team.tasks, "task")} ›`),
+    ),
+    rows.length ? ui.memberTable(rows) : ui.nothing("No member has joined yet."),
+    total > rows.length && h("a.more", { href: ui.linkTo(team.team) }, `${ui.number(total - rows.length)} more on the team’s page`),
+  );
+
+const lonePanel = (rows) =>
+  h("section.panel", { key: "lone", "aria-label": "Working alone" }, h("header", h("h3", "Working alone")), ui.memberTable(rows, { withTeam: true }));
+
+function finishedPanel(rows, view, redraw) {
+  view.finishedShown ??= ROWS_PER_TEAM;
+  return (
+    rows.length > 0 &&
+    h(
+      "details.panel.finished",
+      h("summary", ui.count(rows.length, "finished session")),
+      ui.memberTable(rows.slice(0, view.finishedShown), { withTeam: true }),
+      ui.showMore(rows.length - view.finishedShown, () => redraw((view.finishedShown += ROWS_AT_ONCE))),
+    )
+  );
+}
+
+function firstSteps() {
+  const step = (title, command, text) => h("li", h("h2", title), command && h("pre", command), h("p.dim", text));
+  return h(
+    "div.welcome",
+    h("h1", "No agents yet"),
+    h("p.dim", "The daemon is running, and no host has reported to it."),
+    h(
+      "ol.panel.steps",
+      step("Connect a host", "agentwatchd connect claude", "Or codex, opencode, gemini or copilot. It shows each change before making it."),
+      step("Start a session, as you always do", null, "It appears here by itself."),
+      step("If it does not appear", "agentwatchd doctor", "This checks each link between the host and the daemon."),
+    ),
+    h("p.dim", "To look around first, ", h("code", "agentwatchd demo"), " runs a scripted team that needs no host and no key."),
+  );
+}

@@ -1,0 +1,30 @@
+"""Headless Chromium, from PATH."""
+
+import json
+import shutil
+from contextlib import contextmanager
+from urllib.parse import urlencode
+
+from playwright.sync_api import sync_playwright
+
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@contextmanager
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert program, "the dashboard's tests need chromium on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+
+
+def sign_in_url(daemon, **page):
+    code = daemon.http.post("/v1/sign-in-codes").json()["code"]
+    return f"{daemon.url}/#{urlencode({'code': code, **page})}"
+
+
+@contextmanager
+def page_updates(daemon, **query):
+    """What a page's stream carries, without a browser."""
+    with daemon.http.stream("GET", "/dashboard/api/page", params=query) as reply:
+        yield (json.loads(line[6:]) for line in reply.iter_lines() if line.startswith("data: "))
