@@ -50,10 +50,10 @@ _MILESTONES = (
     "assistant.turn_start",
     "assistant.message",
     "permission.requested",
-    "permission.completed",
     "session.error",
     "abort",
 )
+_ANSWERED = "permission.completed"
 _TODOS = f"SELECT title, status FROM todos ORDER BY status = 'done', rowid LIMIT {ev.MAX_LIST}"
 FLUSH_WAIT = 0.5
 
@@ -144,7 +144,7 @@ class Copilot(HookedHost):
             yield scene.settled("interrupted")
         elif kind == "session.error":
             yield scene.settled(_FAILURES.get(str(data.get("statusCode")), "failed"))
-        elif kind == "permission.completed":
+        elif kind == _ANSWERED:
             yield from scene.answered()
 
     def _transcript(self, hook: Hook, session_id: str) -> Path | None:
@@ -181,14 +181,16 @@ def _refusal(hook: Hook, message: str) -> Json:
 
 
 def _latest(transcript: list[Json]) -> tuple[str, Json]:
+    """The main agent's last milestone. Esc at a dialog writes `abort` and the answer in either order."""
+    answered = False
     for record in transcript:
         kind, data = record.get("type"), record.get("data")
-        if (
-            kind in _MILESTONES
-            and isinstance(data, dict)
-            and (not record.get("agentId") or kind.startswith("perm"))
-        ):
-            return kind, data
+        if kind == _ANSWERED:
+            answered = True
+        elif kind in _MILESTONES and isinstance(data, dict):
+            if record.get("agentId") and kind != "permission.requested":
+                continue
+            return (_ANSWERED if answered and kind == "permission.requested" else kind), data
     return "", {}
 
 

@@ -8,12 +8,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import anyio
 from pydantic import BaseModel
 
 from agentwatchd.core import events as ev
 from agentwatchd.core.messages import SERVER_NAME
 from agentwatchd.hosts.base import HostContext, Json, ends_on_question, halt_message
-from agentwatchd.hosts.hooked import Hook, HookedHost, Scene, todo_list
+from agentwatchd.hosts.hooked import Hook, HookedHost, Scene, read_tail, todo_list
 
 _CAN_HALT = ("BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool")
 _KNOWN = (*_CAN_HALT, "SessionStart", "Notification", "AfterAgent", "SessionEnd")
@@ -21,6 +22,10 @@ _SUBAGENT_CALL = "invoke_agent:"
 _PROCESS_ID = re.compile(
     r"^(Process Group PGID|Background PIDs): .*$", re.MULTILINE
 )  # New for every command.
+_FAILURES: list[tuple[ev.TurnOutcome, re.Pattern[str]]] = [
+    ("rate_limited", re.compile(r"\b429\b|RESOURCE_EXHAUSTED")),
+    ("fatal", re.compile(r"\b40[13]\b|API key not valid")),
+]
 
 
 class ToolResponse(BaseModel):
@@ -43,8 +48,11 @@ class Gemini(HookedHost):
             self.context.skipped += 1
             return {}
         hook = GeminiHook.model_validate(payload)
+        transcript, records = _transcript(hook), []
+        if transcript and hook.hook_event_name == "AfterAgent":  # It also follows a provider's error.
+            records = await anyio.to_thread.run_sync(read_tail, transcript)
         receipt = await self.observe(
-            hook, headers, lambda scene: self._translate(hook, scene), transcript=_transcript(hook)
+            hook, headers, lambda scene: self._translate(hook, scene, records), transcript=transcript
         )
         if receipt.halts and hook.hook_event_name in _CAN_HALT:
             return {"continue": False, "stopReason": halt_message(receipt.halts[0])}
@@ -52,7 +60,7 @@ class Gemini(HookedHost):
             return {"decision": "deny", "reason": nudge.text}
         return {}
 
-    def _translate(self, hook: GeminiHook, scene: Scene) -> Iterator[ev.Event]:
+    def _translate(self, hook: GeminiHook, scene: Scene, transcript: list[Json]) -> Iterator[ev.Event]:
         # Subagents report under their parent's id. Counted as its steps, several at once would be a storm.
         delegating = any(call.startswith(_SUBAGENT_CALL) for call in scene.session.tools)
         match hook.hook_event_name:
@@ -74,18 +82,26 @@ class Gemini(HookedHost):
                 asking = any(call.startswith("ask_user:") for call in scene.session.tools)
                 yield from scene.asks("question" if asking else "permission")
             case "AfterAgent":
-                yield scene.settled(asked=ends_on_question(hook.prompt_response), waits=True)
+                asked = ends_on_question(hook.prompt_response)
+                yield next(self.unannounced(scene, transcript), scene.settled(asked=asked, waits=True))
             case "SessionEnd":
                 yield scene.ended()
 
     def unannounced(self, scene: Scene, transcript: list[Json]) -> Iterator[ev.Event]:
         for record in transcript if scene.session.turn_open else ():
-            cancelled = record.get("type") == "info" and record.get("content") == "Request cancelled."
-            if (cancelled or record.get("type") == "error") and _is_since(
-                record, scene.session.previous_event_at
-            ):
-                yield scene.settled("interrupted" if cancelled else "failed")
+            if (outcome := _outcome(record)) and _is_since(record, scene.session.previous_event_at):
+                yield scene.settled(outcome)
                 return
+
+
+def _outcome(record: Json) -> ev.TurnOutcome | None:
+    """The transcript has only the words that were on the screen."""
+    kind, words = record.get("type"), str(record.get("content"))
+    if kind == "info" and words == "Request cancelled.":
+        return "interrupted"
+    if kind == "error" and "API Error" in words:
+        return next((outcome for outcome, sign in _FAILURES if sign.search(words)), "failed")
+    return None
 
 
 def _transcript(hook: Hook) -> Path | None:

@@ -80,7 +80,8 @@ class Scene:
         yield ev.ToolFinished(**self.who, at=self.at, call=call, tool=call.rpartition(":")[0], digest=digest)
 
     def asks(self, kind: Literal["permission", "question"]) -> Iterator[ev.Event]:
-        if not self.session.headless:  # There the host refuses at once.
+        # A headless host refuses at once; and this hook is not awaited, so it can come after Esc.
+        if not (self.session.headless or self.session.interrupted):
             yield ev.InputRequested(**self.who, at=self.at, kind=kind)
 
     def answered(self) -> Iterator[ev.Event]:

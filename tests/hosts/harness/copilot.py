@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI, headless."""
+"""GitHub Copilot CLI."""
 
 
 class Copilot:
@@ -17,3 +17,12 @@ class Copilot:
     def headless(self, prompt, *arguments, allow_all=True):
         """The command line, for `sandbox.run` or `sandbox.start`."""
         return ["copilot", *(["--allow-all-tools"] if allow_all else []), *arguments, "-p", prompt]
+
+    def terminal(self, *arguments):
+        self.sandbox.write(self.config_dir / "config.json", {"trustedFolders": [str(self.sandbox.project)]})
+        terminal = self.sandbox.terminal("copilot", *arguments)
+        terminal.wait_for("? help")
+        return terminal
+
+    def interrupt(self, terminal):
+        terminal.press("C-c")

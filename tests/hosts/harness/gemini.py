@@ -1,4 +1,4 @@
-"""Gemini CLI, headless."""
+"""Gemini CLI."""
 
 
 class Gemini:
@@ -22,3 +22,11 @@ class Gemini:
     def headless(self, prompt, *arguments, mode="yolo"):
         """The command line, for `sandbox.run` or `sandbox.start`."""
         return ["gemini", f"--approval-mode={mode}", *arguments, "-p", prompt]
+
+    def terminal(self, *arguments):
+        terminal = self.sandbox.terminal("gemini", *arguments)
+        terminal.wait_for("Type your message")
+        return terminal
+
+    def interrupt(self, terminal):
+        terminal.press("Escape")

@@ -1,0 +1,94 @@
+import json
+import time
+
+import pytest
+
+from tests.run.hooks import Hooks
+
+
+@pytest.fixture
+def fire(start_daemon):
+    return Hooks(start_daemon(alerts={"desktop": False}, hosts={"gemini": {"nudge_at_stop": True}}), "gemini")
+
+
+def todos(*statuses):
+    items = [{"description": f"Item {n}", "status": status} for n, status in enumerate(statuses)]
+    return {"tool_name": "write_todos", "tool_response": {"returnDisplay": {"todos": items}}}
+
+
+def test_a_backlog_keeps_its_pace_and_its_stop_spends_no_nudge(fire):
+    start = time.time() - 300
+    fire("AfterTool", start, **todos("pending"))
+    assert all(fire("BeforeModel", start + 2 * n) == {} for n in range(60))
+    assert fire("AfterAgent", start + 200) == {}
+    assert not fire.daemon.records("nudge")
+
+
+def test_a_storm_refuses_the_next_prompt_and_names_the_way_out(fire):
+    now = time.time()
+    replies = [fire("BeforeModel", now + n / 100) for n in range(31)]
+    assert replies[:30] == [{}] * 30
+    assert replies[30]["continue"] is False
+    assert "agentwatchd reset shop-" in fire("BeforeAgent")["stopReason"]
+
+
+def test_a_call_that_is_refused_again_and_again_is_a_loop(fire):
+    start = time.time() - 100
+    for n in range(14):
+        reply = fire("BeforeModel", start + n)
+        fire("BeforeTool", start + n, tool_name="run_shell_command", tool_input={"command": "rm x"})
+    assert "repetition" in reply["stopReason"]
+
+
+def test_the_agenda_has_open_and_blocked_items_but_not_a_subagents(fire):
+    fire("AfterTool", **todos("completed", "cancelled", "blocked", "in_progress"))
+    fire("BeforeTool", tool_name="invoke_agent")
+    fire("AfterTool", **todos())
+    assert [item["subject"] for item in fire.member()["agenda"]] == ["Item 2", "Item 3"]
+
+
+def test_a_headless_session_is_nudged_only_once_it_is_resumed_under_run(fire):
+    assert fire("AfterTool", run="", **todos("pending")) == {}
+    assert not fire.daemon.members(), "nothing is watched until the host is connected"
+    assert fire.daemon.cli("connect", "gemini", "--yes").returncode == 0
+    fire("AfterTool", run="", **todos("pending"))
+    assert fire("AfterAgent", run="") == {}
+    fire("SessionEnd", run="")
+    fire("SessionStart", source="resume")
+    fire("BeforeAgent")
+    assert fire("AfterAgent", prompt_response="Shall I go on?")["decision"] == "deny"
+    assert fire.member()["sessions"][0]["run"] == "run-1"
+
+
+@pytest.mark.parametrize(("status", "outcome"), [(429, "rate_limited"), (401, "fatal"), (500, "failed")])
+def test_a_turn_that_ends_on_a_providers_error_is_not_continued(fire, tmp_path, status, outcome):
+    fire("BeforeAgent")
+    fire("AfterTool", **todos("pending"))
+    error = fire.payload("", type="error", content=f"[API Error: No (Status: {status})]")
+    (transcript := tmp_path / "chat.jsonl").write_text(json.dumps(error) + "\n")
+    assert fire("AfterAgent", transcript_path=str(transcript)) == {}
+    assert fire.daemon.records("turn_settled", outcome=outcome)
+    fire("BeforeAgent", time.time() + 1)
+    assert fire("AfterAgent", transcript_path=str(transcript))["decision"] == "deny"
+
+
+def test_unknown_events_are_counted_and_odd_values_are_no_server_error(fire):
+    assert fire("AfterLunch") == {}
+    assert fire.daemon.get("/v1/hosts")["hosts"]["gemini"]["skipped"] == 1
+    assert fire.statuses_for_odd_values("AfterTool", tool_input={}, **todos("pending")) == {200, 422}
+    assert fire.statuses_for_odd_values("AfterAgent", prompt_response="") == {200, 422}
+
+
+def test_connect_keeps_comments_and_choices_and_doctor_names_what_is_off(fire):
+    daemon = fire.daemon
+    file = daemon.folder / ".gemini" / "settings.json"
+    file.parent.mkdir()
+    mine = '{\r\n // mine\r\n "hooksConfig": {"enabled": false}, "experimental": {"taskTracker": false}\r\n}'
+    file.write_bytes(mine.encode())
+    daemon.cli("connect", "gemini", "--yes")
+    assert "// mine" in file.read_text()
+    checks = json.loads(daemon.cli("doctor", "--json").stdout)["checks"]
+    found = {check["name"]: check["status"] for check in checks if check["host"]}
+    assert (found["settings"], found["hooks"], found["agenda"]) == ("ok", "fail", "warn")
+    daemon.cli("disconnect", "gemini", "--yes")
+    assert file.read_bytes() == mine.encode()
