@@ -25,7 +25,7 @@ from agentwatchd.journal.store import Store, open_store
 from agentwatchd.journal.transaction import Memory, restore
 from agentwatchd.journal.upkeep import keep_tidy
 
-DRAIN = 3.0  # How long deliveries under way may hold up a shutdown.
+DRAIN = 5.0  # How long deliveries and alerts under way may hold up a shutdown.
 
 
 @dataclass
@@ -41,9 +41,11 @@ class Daemon:
     stopping: anyio.Event = field(default_factory=anyio.Event)
 
     async def stop(self) -> None:
-        """Let deliveries finish while the API still takes their acknowledgements."""
+        """Let deliveries and alerts finish, while the API still takes acknowledgements."""
         with anyio.move_on_after(DRAIN):
-            await self.pool.drain()
+            async with anyio.create_task_group() as draining:
+                draining.start_soon(self.pool.drain)
+                draining.start_soon(self.alerter.drain)
         self.stopping.set()
 
 
