@@ -21,7 +21,8 @@ from agentwatchd.hosts.hooks import HookOrigin
 from agentwatchd.journal.transaction import Receipt, Transaction
 
 MAX_HOOKED_THREADS = 2000
-HOOK_PATIENCE = 0.6  # The forwarder gives up after 0.9 s.
+FORWARDER_WAITS = 0.9
+HOOK_PATIENCE = 0.6  # For the app-server to say whether a thread is its own.
 
 
 class Codex(Host):
@@ -59,12 +60,13 @@ class Codex(Host):
         if hook.hook_event_name not in HOOK_EVENTS:
             self.context.skipped += 1
             return {}
+        at = self.context.engine.clock.now() - origin.age
         if await self._is_on_the_server(hook):
             if hook.hook_event_name != "UserPromptSubmit":
                 return {}
             halt = await self.context.engine.read(lambda world, now: _open_breaker(world, hook.thread, now))
             return _refusal(halt) if halt else {}
-        receipt = await self.context.engine.transact(lambda tx: self._report(tx, hook, origin))
+        receipt = await self.context.engine.transact(lambda tx: self._report(tx, hook, origin, at))
         if nudge := receipt.inline_nudge:
             return {"decision": "block", "reason": nudge.text}
         if receipt.halts and hook.hook_event_name == "UserPromptSubmit":
@@ -92,7 +94,7 @@ class Codex(Host):
                     await thread.joined.wait()  # So that a quick model's first plan is not missed.
         return thread is not None
 
-    def _report(self, tx: Transaction, hook: Hook, origin: HookOrigin) -> Receipt:
+    def _report(self, tx: Transaction, hook: Hook, origin: HookOrigin, at: float) -> Receipt:
         name, known = hook.hook_event_name, _session(tx.world, hook.thread)
         is_child = hook.thread != hook.session_id
         if known is None and (name == "SessionEnd" or (is_child and not hook.agent_id)):
@@ -108,7 +110,10 @@ class Codex(Host):
         )
 
         def translate(who: Who) -> list[ev.Event]:
-            events = translator.translate(hook, who, supervised=origin.run is not None)
+            may_nudge = origin.run is not None and tx.now - at < FORWARDER_WAITS
+            events = [
+                each.model_copy(update={"at": at}) for each in translator.translate(hook, who, may_nudge)
+            ]
             if resumed:
                 return [ev.SessionStarted(**who, host="codex", headless=True, run=origin.run), *events]
             return [*self._end_subagents(tx.world, hook.thread), *events] if name == "SessionEnd" else events

@@ -13,14 +13,16 @@ from agentwatchd.hosts.codex import rpc
 from agentwatchd.hosts.codex.server import Server
 from agentwatchd.hosts.codex.thread import Thread
 from agentwatchd.hosts.directory import sessions_of, who_is
+from agentwatchd.hosts.teamfiles.watching import Watcher
 from agentwatchd.journal.transaction import Transaction
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 30.0
+SECOND_LOOK = 0.3
 
 
 class Feed:
     def __init__(self, context: HostContext, socket: Path) -> None:
-        self.socket = socket
+        self._socket = socket
         self.server: Server | None = None
         self.failing = False  # There is a server, and we cannot follow it.
         self._context = context
@@ -42,7 +44,14 @@ class Feed:
         return server.threads.get(thread_id) if server else None
 
     async def _watch_socket(self) -> None:
-        await anyio.sleep_forever()
+        with Watcher() as watcher:
+            changed: set[Path] = set()
+            while True:
+                # It is a link, which a server that was killed leaves behind for the next.
+                watcher.follow({self._socket, Path(await anyio.Path(self._socket).resolve())})
+                # A socket exists a moment before it listens, so each change is worth a second look.
+                changed = await watcher.changes(timeout=SECOND_LOOK if changed else None)
+                self._look_again.set()
 
     async def _stay_attached(self) -> None:
         pause = FIRST_PAUSE
@@ -70,8 +79,8 @@ class Feed:
                 await self._look_again.wait()
 
     async def _attach(self) -> None:
-        async with rpc.connect(self.socket) as client, anyio.create_task_group() as tasks:
-            server = Server(self._context, client, tasks)
+        async with rpc.connect(self._socket) as client, anyio.create_task_group() as tasks:
+            server = Server(self._context, self._socket, client, tasks)
             tasks.start_soon(client.listen, server.notify)
             await client.initialize()
             await server.list_threads()
@@ -103,8 +112,9 @@ class Feed:
                 for member, s in found
                 if s.id not in loaded and not s.headless
             ]
-            hosted = {member: None for member in tx.world.hosted.values() if member.host == "codex"}
-            blind = (member for member in hosted if member.blind_since is not None)
+            # Also those whose session has ended since, or has been replaced by another host's.
+            members = [*(m for m, _ in found), *(m for m in tx.world.hosted.values() if m.host == "codex")]
+            blind = dict.fromkeys(member for member in members if member.blind_since is not None)
             tx.ingest([*events, *(ev.FeedRestored(team=m.team.name, member=m.name) for m in blind)])
 
         await self._context.engine.transact(tell)

@@ -45,8 +45,8 @@ class HookTranslator:
         self._failure: ev.TurnOutcome | None = None
         self._asking = False
 
-    def translate(self, hook: Hook, who: Who, supervised: bool) -> list[ev.Event]:
-        """`supervised`: under `agentwatchd run`, where a nudge may ride on the reply to Stop."""
+    def translate(self, hook: Hook, who: Who, may_nudge: bool) -> list[ev.Event]:
+        """`may_nudge`: a nudge can ride on the reply to Stop."""
         match hook.hook_event_name:
             case "UserPromptSubmit" if not hook.agent_id:
                 origin: ev.Origin | None = "nudge" if hook.prompt.startswith(MARK) else None
@@ -67,7 +67,7 @@ class HookTranslator:
             case "PostToolUse":
                 return self._tool_done(hook, who)
             case "Stop" | "SubagentStop":
-                return self._settle(ev.TurnSettled(**who, can_continue=supervised and not hook.agent_id))
+                return self._settle(ev.TurnSettled(**who, can_continue=may_nudge and not hook.agent_id))
             case "Interrupt":
                 return self._settle(ev.TurnSettled(**who, outcome="interrupted"))
             case "SessionEnd":

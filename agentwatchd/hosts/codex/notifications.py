@@ -119,8 +119,11 @@ class Translator:
             return
         self._known_until = -1.0
         prompts = [item for item in turn.items if item.type == "userMessage"]
-        if prompts and not in_journal and self._prompt_id is None:
-            self._prompt(prompts[-1])
+        if prompts and self._prompt_id is None:
+            if in_journal:
+                self._prompt_id = prompts[-1].id
+            else:
+                self._prompt(prompts[-1])
         if turn.status != "inProgress":
             self._settle(turn)
 
@@ -192,7 +195,8 @@ class Translator:
         if item.id == self._prompt_id:
             return
         message = UserMessage.model_validate(item.model_extra)
-        self._prompt_id, self.announced, self._asked = item.id, False, False
+        self._prompt_id = item.id
+        self.announced = self._asked = self._closing_question = False
         ours = any(part.text.startswith(MARK) for part in message.content)
         self.announce("host" if self._is_child else "nudge" if ours else "person")
 

@@ -1,7 +1,9 @@
 """One connection to the shared app-server, and the threads that it has loaded."""
 
 from contextlib import suppress
+from pathlib import Path
 
+import anyio
 from anyio.abc import TaskGroup
 from pydantic import ValidationError
 
@@ -12,8 +14,8 @@ from agentwatchd.hosts.codex.wire import UNINTERESTING, Loaded, Notification, Ra
 
 
 class Server:
-    def __init__(self, context: HostContext, rpc: Rpc, tasks: TaskGroup) -> None:
-        self.context, self.rpc = context, rpc
+    def __init__(self, context: HostContext, socket: Path, rpc: Rpc, tasks: TaskGroup) -> None:
+        self.context, self.socket, self.rpc = context, socket, rpc
         self.threads: dict[str, Thread] = {}
         self._tasks = tasks
         self._limits = RateLimits()
@@ -44,7 +46,7 @@ class Server:
             return
         match note.method, note.params:
             case "thread/started", {"thread": {"id": str(thread_id)}}:
-                self._thread(thread_id)
+                self._thread(thread_id).opened_at = anyio.current_time()
             case ("thread/closed", {"threadId": str(thread_id)}) | (
                 "thread/status/changed",
                 {"threadId": str(thread_id), "status": {"type": "notLoaded"}},

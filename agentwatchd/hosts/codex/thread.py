@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from agentwatchd.core import events as ev
 from agentwatchd.core.limits import OverLimit
 from agentwatchd.hosts.codex.notifications import Translator
+from agentwatchd.hosts.codex.presence import connections
 from agentwatchd.hosts.codex.rpc import Gone, Refused
 from agentwatchd.hosts.codex.wire import Notification, Status, ThreadInfo, ThreadRead, Turn, Turns
 from agentwatchd.hosts.directory import Sighting, Who
@@ -32,9 +33,12 @@ class Thread:
     def __init__(self, server: "Server", thread_id: str) -> None:
         self.id = thread_id
         self.parent: str | None = None
+        self.cwd: str | None = None
         self.active = False
-        self.subscribed = False
-        self.unheld_since = anyio.current_time()  # Since when we have not kept it loaded.
+        self.opened_at = -math.inf  # When a client started it, if we saw that.
+        self.shown_at = anyio.current_time()  # When we first saw it, or last saw it begin to work.
+        self.clients: frozenset[bytes] = frozenset()  # The server's connections at that time.
+        self.released_at = math.inf  # Since when we have not kept it loaded. We join a subagent unasked.
         self.translator: Translator | None = None  # None for a thread that is not supervised.
         self.ready = anyio.Event()  # The journal has caught up with it.
         self.joined = anyio.Event()  # Nothing of the turn that is starting will be missed from here on.
@@ -42,6 +46,8 @@ class Thread:
         self._server, self._rpc, self._context = server, server.rpc, server.context
         self._inbox: deque[Notification | Turn] = deque()
         self._news = anyio.Event()
+        self._subscribed = False
+        self._tidy_at = math.inf
 
     def post(self, news: Notification | Turn) -> None:
         if len(self._inbox) >= MAX_BACKLOG:
@@ -64,20 +70,22 @@ class Thread:
 
     async def follow(self) -> None:
         """Until the thread is unloaded."""
-        with suppress(Refused, ValidationError, OverLimit):
+        try:
             await self._adopt((await self.read()).thread)
+        except (Refused, ValidationError, OverLimit):
+            self.close()  # The next news of it is another chance.
         self.ready.set()
         while self._inbox or not self.closed.is_set():
-            if not self._inbox and not await self._wait_for_news():
-                await self._after_a_lull()
+            if not self._inbox:
+                await self._wait_for_news()
             await self._digest_news()
+            if self._tidy_at <= anyio.current_time():
+                await self._tidy()
         if self.translator:
             await self._context.engine.submit([ev.SessionEnded(**self.translator.who)])
 
     async def _adopt(self, info: ThreadInfo) -> None:
-        self.parent, self.active = info.parent_thread_id, info.status.type == "active"
-        # The server subscribes its clients to a subagent unasked.
-        self.subscribed = self.parent is not None
+        self.parent, self.cwd, self.active = info.parent_thread_id, info.cwd, info.status.type == "active"
         if info.status.type == "notLoaded":
             self.close()
             return
@@ -87,6 +95,7 @@ class Thread:
         # Each later change is in the queue, so this goes in front.
         self._inbox.appendleft(Notification(method="thread/status/changed", params={"status": info.status}))
         await (self._subscribe() if self.active else self._recall())
+        self.clients = await connections(self._server.socket)
         await self._digest_news()
 
     async def _is_in_scope(self, info: ThreadInfo) -> bool:
@@ -115,30 +124,31 @@ class Thread:
         self._context.directory.report_in(tx, sighting, introduce)
         return made[0]
 
-    async def _wait_for_news(self) -> bool:
+    async def _wait_for_news(self) -> None:
         turn = self.translator
         if turn and turn.running:
-            unfinished = not (self.active and turn.announced)
+            untidy = not (self.active and turn.announced)
         else:
-            unfinished = self.subscribed and not self.active
+            untidy = self.released_at == math.inf and not self.active
+        # A deadline, since a command that was left running may never fall silent.
+        self._tidy_at = min(self._tidy_at, anyio.current_time() + LINGER) if untidy else math.inf
         self._news = anyio.Event()
-        with anyio.move_on_after(LINGER if unfinished else math.inf):
+        with anyio.move_on_at(self._tidy_at):
             await self._news.wait()
-        return self._news.is_set()
 
-    async def _after_a_lull(self) -> None:
-        if self.translator and self.active:
-            self.translator.announce()
-        elif self.translator and self.translator.running:
-            await self._recall()
-            await self._digest_news()
+    async def _tidy(self) -> None:
+        """Stop waiting for a turn's prompt, for its end, or for the next turn."""
+        turn, self._tidy_at = self.translator, math.inf
+        if turn and turn.running:
             if not self.active:
-                self.translator.abandon()
-        elif self.subscribed:
+                await self._recall()
+                await self._digest_news()
+            (turn.announce if self.active else turn.abandon)()
+            await self._digest_news()
+        elif not self.active:
             with suppress(Refused):
                 await self._rpc.call("thread/unsubscribe", threadId=self.id)
-            self.subscribed, self.joined = False, anyio.Event()
-            self.unheld_since = anyio.current_time()
+            self._subscribed, self.joined, self.released_at = False, anyio.Event(), anyio.current_time()
 
     async def _digest_news(self) -> None:
         woke = False
@@ -150,8 +160,9 @@ class Thread:
                 self._context.skipped += 1
         if self.translator is None:
             return
-        if woke and not self.subscribed:
+        if woke and not self._subscribed:
             await self._subscribe()
+            self.shown_at, self.clients = anyio.current_time(), await connections(self._server.socket)
         if events := self.translator.take():
             self._context.directory.last_event_at["codex"] = self._context.engine.clock.now()
             receipt = await self._context.engine.submit(events)
@@ -161,23 +172,26 @@ class Thread:
     def _translate(self, news: Notification | Turn) -> bool:
         """Returns whether it says that the thread is working."""
         if isinstance(news, Turn):
-            if self.translator:
+            # The list can lag behind the status, and an end that is real will be told anyway.
+            if self.translator and (news.status == "inProgress" or not self.active):
                 self.translator.recall(news)
             return False
         is_status = news.method == "thread/status/changed"
         if is_status:
             self.active = Status.model_validate(news.params.get("status")).type == "active"
+            self._tidy_at = math.inf
+            self.released_at = math.inf if self.active else self.released_at
         if self.translator and not self.translator.feed(news):
             self._context.skipped += 1
         return is_status and self.active
 
     async def _subscribe(self) -> None:
         for pause in SUBSCRIBE_PAUSES:
-            if self.subscribed or self.closed.is_set():  # Resuming an unloaded thread would load it.
+            if self._subscribed or self.closed.is_set():  # Resuming an unloaded thread would load it.
                 break
             try:
                 await self._rpc.call("thread/resume", threadId=self.id, excludeTurns=True)
-                self.subscribed = True
+                self._subscribed = True
             except Refused:
                 await anyio.sleep(pause)
         self.joined.set()

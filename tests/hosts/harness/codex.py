@@ -1,12 +1,45 @@
 """Codex: the terminal app on the shared app-server, and `exec`."""
 
+import contextlib
 import json
 import subprocess
+from pathlib import Path
 
 import tomlkit
 
+from tests.hosts.harness.dialects import Responses
+from tests.hosts.harness.isolation import descendants
 from tests.hosts.harness.sandbox import merge_into
+from tests.hosts.harness.script import Call, ExactCall, steps
 from tests.hosts.harness.waiting import wait_for
+
+CODE_MODE_MODEL = "gpt-6.3-astra"
+
+
+def _report(request):
+    status = request.result_json()
+    arguments = {key: status[key] for key in ("agendaFingerprint", "reportToken")}
+    return Call("member_work_sync_report", arguments, state="still_working")
+
+
+REPORT = steps(Call("member_work_sync_status"), _report, "Reported.")
+
+
+def script_code_mode(monkeypatch, model, sources):
+    """For CODE_MODE_MODEL, whose tools all run inside one JavaScript tool: the source for each prompt."""
+    plain = Responses.stream
+
+    def stream(dialect, request, text, uses):
+        for frame in plain(dialect, request, text, uses):
+            if frame.get("item", {}).get("type") == "function_call":
+                call = {"type": "custom_tool_call", "name": "exec", "input": sources[request.prompt]}
+                frame["item"] = call | {"call_id": frame["item"]["call_id"]}
+            yield frame
+
+    monkeypatch.setattr(Responses, "stream", stream)
+    # Such a request has no `tools` key, so the model takes it for a side request.
+    reply = steps(ExactCall("exec"), lambda request: f"Ran {request.prompt}.")
+    model.side_script = lambda request: reply if request.prompt in sources else "A title"
 
 
 class Codex:
@@ -73,7 +106,7 @@ class Codex:
 
     def _ready(self, screen):
         assert "Hooks need review" not in screen, "Call trust_hooks() before terminal()"
-        return "mock-model" in screen
+        return "mock-model" in screen or CODE_MODE_MODEL in screen.lower()
 
     def remove_socket(self):
         """The real socket and its lock are in a directory of Codex's own, outside the sandbox."""
@@ -85,3 +118,17 @@ class Codex:
     def headless(self, prompt, *arguments):
         """The command line, for `sandbox.run` or `sandbox.start`."""
         return ["codex", "exec", *arguments, prompt]
+
+    def close(self, terminal):
+        """As when its window is closed: the turn goes on in the app-server."""
+        shell = int(terminal._tmux("display-message", "-p", "#{pane_pid}"))
+        [app] = [pid for pid in descendants(shell) if _is_terminal_app(pid)]
+        terminal._tmux("kill-pane")
+        wait_for(lambda: not _is_terminal_app(app), "the terminal app to end")
+
+
+def _is_terminal_app(pid):
+    with contextlib.suppress(OSError):
+        words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+        return words[0].endswith(b"/codex") and b"app-server" not in words
+    return False

@@ -1,0 +1,71 @@
+"""Whether a terminal still shows a thread, so that a nudge starts no work that nobody sees.
+
+Codex does not say, but it unloads a thread some time after its last client has left. So any sign that a
+terminal may have left puts the nudge off until that time has passed.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+from anyio.to_thread import run_sync
+
+from agentwatchd.hosts.codex.rpc import Refused
+
+if TYPE_CHECKING:
+    from agentwatchd.hosts.codex.server import Server
+    from agentwatchd.hosts.codex.thread import Thread
+
+DEFAULT_UNLOAD_DELAY = 60.0
+UNLOAD_MARGIN = 3.0  # Our own lingering, and the SessionEnd hooks that run before the thread is closed.
+LONGEST_WAIT = 90.0
+
+
+async def connections(socket: Path) -> frozenset[bytes]:
+    """Linux lists each accepted connection, in state 03, under the listener's path. Elsewhere: none."""
+
+    def read() -> frozenset[bytes]:
+        with suppress(OSError):
+            rows = (line.split(None, 7) for line in Path("/proc/net/unix").read_bytes().splitlines())
+            address = [bytes(socket.resolve())]
+            return frozenset(row[6] for row in rows if row[7:] == address and row[5] == b"03")
+        return frozenset()
+
+    return await run_sync(read)
+
+
+async def is_shown(server: "Server", thread: "Thread") -> bool:
+    """May take as long as Codex needs to unload a thread."""
+    read_state = (await thread.read()).read_state
+    now, clients = anyio.current_time(), await connections(server.socket)
+    # /new leaves a thread without closing the connection.
+    doubts = [
+        other.opened_at
+        for other in server.threads.values()
+        if other.translator
+        and not other.parent
+        and other.cwd == thread.cwd
+        and other.opened_at > thread.shown_at
+    ]
+    if len(clients) == 1 or thread.clients - clients:  # We are alone, or someone has left.
+        doubts.append(now)
+    if read_state is None or read_state.first_unread is not None:  # A terminal marks each turn as read.
+        doubts.append(min(thread.released_at, now))
+    if not doubts:
+        return True
+    wait = max(doubts) + await _unload_delay(server) + UNLOAD_MARGIN - now
+    with anyio.move_on_after(min(wait, LONGEST_WAIT)):
+        await thread.closed.wait()
+    if wait > LONGEST_WAIT or thread.closed.is_set():
+        return False
+    thread.clients = clients
+    return clients <= await connections(server.socket)
+
+
+async def _unload_delay(server: "Server") -> float:
+    with suppress(Refused):
+        match await server.rpc.call("config/read"):
+            case {"config": {"thread_unload_delay_secs": int(seconds)}}:
+                return seconds
+    return DEFAULT_UNLOAD_DELAY

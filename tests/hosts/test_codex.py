@@ -1,0 +1,349 @@
+"""The Codex terminal app on its shared app-server, supervised by the real daemon."""
+
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.hosts.harness.codex import CODE_MODE_MODEL, REPORT, script_code_mode
+from tests.hosts.harness.script import Call, Hang, HttpError, Shell, Todos, by_prompt, steps
+from tests.hosts.harness.waiting import wait_for
+from tests.support.daemon import QUICK, DaemonProcess
+
+PLAN = Todos({"Write it": "in_progress", "Test it": "pending"})
+STALL = steps(PLAN, "Stopping early.")
+SILENCE = 1.5  # Several times what a nudge takes under QUICK.
+SECRET = "hunter2-c0ffee"
+
+
+@pytest.fixture
+def daemon(sandbox, codex):
+    codex.configure(sandbox_mode="danger-full-access", thread_unload_delay_secs=2)
+    with DaemonProcess(sandbox.root / "daemon", {"policy": QUICK}, sandbox.env) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def connected(sandbox, codex, daemon):
+    sandbox.run("agentwatchd", "connect", "codex", "--yes")
+    codex.trust_hooks()
+
+
+def hold(daemon):
+    [member] = daemon.members()
+    return daemon.member(member["team"], member["member"])["hold"]
+
+
+def wait_for_hold(daemon, name):
+    wait_for(lambda: daemon.members() and hold(daemon) == name, f"the hold {name}")
+
+
+def assert_no_nudge(model):
+    time.sleep(SILENCE)
+    assert not [request for request in model.requests if "[agentwatchd" in request.prompt]
+
+
+def assert_model_is_left_alone(model):
+    def settled():
+        before = len(model.requests)
+        time.sleep(0.7)
+        return len(model.requests) == before
+
+    wait_for(settled, "the requests to stop", 15)
+
+
+def test_an_idle_thread_is_woken_once_and_its_report_accepted(connected, daemon, model, codex, sandbox):
+    model.script = by_prompt({"[agentwatchd": REPORT, "start": STALL})
+    terminal = codex.terminal()
+    terminal.submit("start")
+    terminal.wait_for("Reported.")
+    daemon.wait_for_record("accept", state="still_working")
+    wait_for(lambda: len(daemon.records("turn_settled")) == 2)
+    time.sleep(SILENCE)
+
+    assert [turn["origin"] for turn in daemon.records("turn_started")] == ["person", "nudge"]
+    assert [each["outcome"] for each in daemon.records("delivery")] == ["delivered"]
+    assert len(daemon.records("session_started")) == len(daemon.records("todos_replaced")) == 1
+    assert len(daemon.records("step")) == len(model.requests) == 5
+    assert '"Write it": in progress' in model.requests[-1].prompt
+    host = daemon.get("/v1/hosts")["hosts"]["codex"]
+    assert (host["feed_up"], host["skipped"], host["crashes"]) == (True, 0, 0)
+    assert sandbox.run("agentwatchd", "doctor").output.count("attached to the shared app-server") == 1
+
+
+def test_no_nudge_after_a_question_or_esc_even_if_the_daemon_missed_it(connected, daemon, model, codex):
+    model.script = by_prompt({"ask": steps(PLAN, "Which database?"), "hang": steps(PLAN, Hang())})
+    terminal = codex.terminal()
+    terminal.submit("ask")
+    wait_for_hold(daemon, "asked")
+
+    def hang_and_press_esc(prompt, meanwhile=lambda: None):
+        terminal.submit(prompt)
+        model.wait_for(lambda request: request.prompt == prompt and request.step == 1)
+        meanwhile()
+        terminal.press("Escape")
+
+    hang_and_press_esc("hang 1")
+    wait_for_hold(daemon, "interrupted")
+    assert_no_nudge(model)
+
+    hang_and_press_esc("hang 2", meanwhile=daemon.kill)
+    wait_for(lambda: terminal.screen.count("interrupted") == 2)
+    daemon.start()
+    daemon.wait_for_record("feed_restored")
+    assert hold(daemon) == "interrupted"
+    assert_no_nudge(model)
+    assert len(daemon.records("turn_started")) == 3
+
+
+def test_a_permission_prompt_is_left_to_the_person(connected, daemon, model, codex):
+    codex.configure(sandbox_mode="read-only")
+    asking = Call(
+        "exec_command", cmd="echo ok", sandbox_permissions="require_escalated", justification="May I"
+    )
+    model.script = by_prompt({"[agentwatchd": REPORT, "start": steps(PLAN, asking, "Stopping early.")})
+    terminal = codex.terminal()
+    terminal.submit("start")
+    terminal.wait_for("May I")
+    wait_for_hold(daemon, "waiting_on_human")
+    assert_no_nudge(model)
+    assert len(model.requests) == 2
+
+    terminal.press("Enter")
+    terminal.wait_for("Reported.")
+    assert "ok" in model.requests[2].results[-1]
+
+
+def test_a_loop_is_halted_with_its_command_subagent_and_goal(connected, daemon, model, codex, sandbox):
+    pid_file = sandbox.project / "pid"
+    loop = steps(
+        Call("create_goal", objective="Spin"),
+        Call("exec_command", cmd=f"echo $$ > {pid_file}; exec sleep 600", yield_time_ms=250),
+        Call("spawn_agent", message="child"),
+        Shell("echo again"),
+    )
+    model.script = by_prompt({"child": Hang(), "start": loop}, default=Shell("echo again"))
+    terminal = codex.terminal()
+    terminal.submit("start")
+    trip = daemon.wait_for_record("trip", timeout=60, reason="repetition")
+    terminal.wait_for("interrupted")
+    wait_for(lambda: not Path("/proc", pid_file.read_text().strip()).exists(), "the command to end")
+    child = daemon.wait_for_record("session_started", parent=trip["session"])
+    daemon.wait_for_record("turn_settled", session=child["session"], outcome="interrupted")
+    terminal.wait_for("Goal paused")
+    assert_model_is_left_alone(model)
+
+    terminal.submit("once more")
+    terminal.wait_for(f"agentwatchd reset {trip['team']}/codex")
+    assert not any(request.mentions("once more") for request in model.requests)
+
+    model.script = "Back again."
+    sandbox.run("agentwatchd", "reset", f"{trip['team']}/codex")
+    terminal.submit("go on")
+    terminal.wait_for("Back again.")
+
+
+def test_without_trusted_hooks_a_storm_is_halted_and_stays_so(daemon, model, codex, sandbox):
+    terminal = codex.terminal()
+    sandbox.run("agentwatchd", "connect", "codex", "--yes")
+    wait_for(lambda: daemon.members(), "the open thread to be found")
+    model.script = lambda request: Call("update_goal", status=f"no such status {len(model.requests)}")
+    terminal.submit("start")
+    daemon.wait_for_record("trip", timeout=60, reason="step_storm")
+    assert_model_is_left_alone(model)
+
+    model.script = Hang()
+    terminal.submit("once more")
+    wait_for(lambda: terminal.screen.count("interrupted") == 2, "the new turn to be interrupted")
+    doctor = sandbox.run("agentwatchd", "doctor", check=False)
+    assert doctor.returncode and "Hooks need review" in " ".join(doctor.output.split())
+
+
+def test_forty_parallel_calls_and_a_goals_turns_are_work(connected, daemon, model, codex):
+    goal = iter(["Not yet.", Call("update_goal", status="complete"), "Goal met."])
+    first = steps([Shell("echo same")] * 40, Call("create_goal", objective="Finish"), "Begun.")
+    model.script = lambda request: first if len(model.requests) <= 3 else next(goal)
+    terminal = codex.terminal()
+    terminal.submit("start")
+    terminal.wait_for("Goal met.")
+    wait_for(lambda: len(daemon.records("turn_settled")) == 3)
+    assert len(daemon.records("tool_finished", tool="commandExecution")) == 40
+    assert [turn["origin"] for turn in daemon.records("turn_started")] == ["person", "host", "host"]
+    assert not daemon.records("trip")
+
+
+def test_a_scripts_loop_is_halted_and_its_real_work_is_not(connected, daemon, model, codex, monkeypatch):
+    sources = {
+        "parallel": "await Promise.all(Array(40).fill().map(() => tools.exec_command({cmd: 'echo x'})))",
+        "serial": "for (let i = 0; i < 40; i++) await tools.exec_command({cmd: `echo n${i}`})",
+        "endless": "while (true) await tools.exec_command({cmd: 'true'})",
+    }
+    script_code_mode(monkeypatch, model, sources)
+    terminal = codex.terminal("-m", CODE_MODE_MODEL)
+    for prompt in ("parallel", "serial"):
+        terminal.submit(prompt)
+        terminal.wait_for(f"Ran {prompt}.")
+    wait_for(lambda: len(daemon.records("tool_finished")) == 80)
+    assert not daemon.records("trip")
+
+    terminal.submit("endless")
+    daemon.wait_for_record("trip", timeout=60, reason="repetition")
+    terminal.wait_for("interrupted")
+
+
+@pytest.mark.parametrize("another_terminal", [False, True])
+def test_a_closed_terminals_thread_is_let_go(another_terminal, connected, daemon, model, codex):
+    pause = Hang("Stopping early.")
+    model.script = steps(PLAN, pause)
+    if another_terminal:
+        codex.terminal()
+    terminal = codex.terminal()
+    terminal.submit("start")
+    thread = model.wait_for(lambda request: request.step == 1).session
+    codex.close(terminal)
+    pause.release()
+
+    daemon.wait_for_record("session_ended", timeout=60, session=thread, outcome="closed")
+    assert daemon.records("nudge"), "one fell due while the thread was still loaded"
+    assert_no_nudge(model)
+
+
+@pytest.mark.parametrize("leave", ["close", "/new"])
+def test_a_thread_that_is_left_after_its_turn_is_not_woken(leave, connected, daemon, model, codex):
+    codex.configure(thread_unload_delay_secs=4)
+    model.script = steps(
+        Call("exec_command", cmd="while sleep 0.1; do date; done", yield_time_ms=250), PLAN, "Bye."
+    )
+    codex.terminal()
+    terminal = codex.terminal()
+    terminal.submit("start")
+    settled = daemon.wait_for_record("turn_settled", background=1)
+    time.sleep(SILENCE)  # The turn has been read, and we have let go of the thread.
+    if leave == "close":
+        codex.close(terminal)
+    else:
+        terminal.submit("/new")
+        wait_for(lambda: len(daemon.records("session_started")) == 3, "the new thread")
+    daemon.post({"type": "nudge_requested", "team": settled["team"], "member": "codex"})
+    daemon.wait_for_record("session_ended", timeout=60, session=settled["session"])
+    assert daemon.records("nudge")
+    assert_no_nudge(model)
+
+
+def test_a_subagent_is_followed_across_a_restart_and_halted_alone(connected, daemon, model, codex):
+    pause = Hang(Shell("echo again"))
+    child = steps(pause, Shell("echo again"))
+    model.script = by_prompt({"child": child, "start": steps(Call("spawn_agent", message="child"), Hang())})
+    codex.terminal().submit("start")
+    thread = model.wait_for("child").session
+    daemon.kill()
+    daemon.start()
+    daemon.wait_for_record("feed_restored")
+    pause.release()
+    daemon.wait_for_record("trip", timeout=60, session=thread)
+    assert_model_is_left_alone(model)
+    assert hold(daemon) == "busy"
+
+
+def test_errors_are_classed_and_no_secret_is_kept(connected, daemon, model, codex, sandbox):
+    resets_at = int(time.time()) + 3000
+    limit = {"x-codex-primary-used-percent": 100, "x-codex-primary-reset-at": resets_at}
+    echo = Shell(f"echo {SECRET}; echo {SECRET[::-1]} | rev")
+    model.script = by_prompt({
+        "crash": steps(echo, HttpError(500, SECRET)),
+        "limit": HttpError(429, SECRET, limit, code="usage_limit_reached"),
+        "key": HttpError(401, SECRET),
+    })  # fmt: skip
+    terminal = codex.terminal()
+    for prompt, outcome in {"crash": "failed", "limit": "rate_limited", "key": "fatal"}.items():
+        sandbox.run(*codex.headless(f"{prompt} {SECRET}"), check=False)
+        terminal.submit(f"{prompt} {SECRET}")
+        wait_for(lambda outcome=outcome: len(daemon.records("turn_settled", outcome=outcome)) == 2, outcome)
+    assert daemon.records("turn_settled", outcome="rate_limited")[-1]["retry_at"] == resets_at
+
+    assert any(SECRET in result for request in model.requests for result in request.results)
+    assert SECRET not in daemon.http.get("/metrics").text
+    files = [path for path in daemon.folder.rglob("*") if path.is_file()]
+    assert daemon.log_file in files and any(path.stat().st_size > 10_000 for path in files)
+    assert [path for path in files if SECRET.encode() in path.read_bytes()] == []
+
+
+def test_a_backlog_is_no_storm_and_a_dead_server_ends_its_threads(daemon, model, codex, sandbox):
+    daemon.configure({"policy": QUICK | {"storm_steps": 5, "storm_window": "500ms"}})
+    daemon.stop()
+    daemon.start()
+    terminal = codex.terminal()
+    sandbox.run("agentwatchd", "connect", "codex", "--yes")
+    pause = Hang(Shell("echo first"))
+    model.script = steps(pause, *(Shell(f"sleep 0.2; echo {n}") for n in range(8)), "Done.")
+    terminal.submit("start")
+    daemon.wait_for_record("turn_started")
+    daemon.process.send_signal(signal.SIGSTOP)
+    pause.release()
+    terminal.wait_for("Done.")
+    daemon.process.send_signal(signal.SIGCONT)
+    daemon.wait_for_record("turn_settled")
+    assert len(daemon.records("step")) == 10
+    assert not daemon.records("trip")
+
+    codex.close(terminal)
+    sandbox.run("codex", "app-server", "daemon", "stop")
+    daemon.wait_for_record("session_ended")
+    wait_for_hold(daemon, "offline")
+    assert daemon.get("/v1/hosts")["hosts"]["codex"]["feed_up"] is False
+
+
+def test_the_server_is_noticed_when_it_starts_and_starts_again(daemon, codex, sandbox):
+    sandbox.run("agentwatchd", "connect", "codex", "--yes")
+
+    def becomes(up):
+        wait_for(lambda: daemon.get("/v1/hosts")["hosts"]["codex"]["feed_up"] is up, f"feed_up {up}", 30)
+        time.sleep(0.5)  # Past the quick retries that follow a lost connection.
+
+    for signum in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL):
+        server = sandbox.start("codex", "app-server", "--listen", "unix://")
+        becomes(True)
+        server.stop(signum)
+        becomes(False)
+
+
+def test_a_project_is_supervised_alone(daemon, model, codex, sandbox):
+    elsewhere = sandbox.root / "elsewhere"
+    sandbox.run("git", "init", "--quiet", elsewhere)
+    codex.configure(projects={str(elsewhere): {"trust_level": "trusted"}})
+    sandbox.run("agentwatchd", "connect", "codex", "--project", "--yes")
+    codex.trust_hooks()
+    model.script = by_prompt({"[agentwatchd": REPORT, "start": STALL}, default="Unwatched.")
+    outside = codex.terminal(cwd=elsewhere)
+    outside.submit("hello")
+    outside.wait_for("Unwatched.")
+    sandbox.run(*codex.headless("hello"), cwd=elsewhere)
+    inside = codex.terminal()
+    inside.submit("start")
+    inside.wait_for("Reported.")
+    assert [each["cwd"] for each in daemon.records("session_started")] == [str(sandbox.project)]
+    assert daemon.host_token not in (sandbox.project / ".codex/config.toml").read_text()
+
+
+def test_a_dead_daemon_is_harmless_and_disconnect_restores_the_settings(daemon, model, codex, sandbox):
+    theirs = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}
+    files = [sandbox.write(".codex/hooks.json", theirs), codex.settings_file]
+    codex.settings_file.write_text("# Mine\n" + codex.settings_file.read_text())
+    before = [file.read_bytes() for file in files]
+    assert "trust" in sandbox.run("agentwatchd", "connect", "codex", "--yes").output
+    assert "trusted_hash" not in codex.settings_file.read_text()
+    sandbox.run("agentwatchd", "disconnect", "codex", "--yes")
+    assert [file.read_bytes() for file in files] == before
+
+    sandbox.run("agentwatchd", "connect", "codex", "--yes")
+    codex.trust_hooks()
+    daemon.kill()
+    model.script = steps(PLAN, Shell("echo hi"), "All done.")
+    terminal = codex.terminal()
+    terminal.submit("start")
+    terminal.wait_for("All done.")
+    assert "hook" not in terminal.screen.lower()
+    headless = sandbox.run(*codex.headless("start"))
+    assert headless.output == "All done.\n"
+    assert "Failed" not in headless.error_output
