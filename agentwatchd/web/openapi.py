@@ -27,6 +27,10 @@ _SECURITY: dict[str, list[Json]] = {
     "host": [{"hostToken": []}, {"operatorToken": []}],
     "operator": [{"operatorToken": []}],
 }
+_ABOUT = (
+    "Unknown fields are ignored, names are trimmed, and a value that plainly converts (a number for a text, "
+    "0 or 1 for a flag) is taken. A request that fits its schema may still get 422 from a further rule."
+)
 _TOKENS = {
     "operatorToken": "May do anything. Kept as `operator.token` in the state directory.",
     "hostToken": "May post events other than an operator's, call hooks, take deliveries and use MCP. "
@@ -48,6 +52,13 @@ _STATUSES = {
 }
 _HEADERS = {401: "WWW-Authenticate", 429: "Retry-After", 503: "Retry-After"}
 
+_LAST_EVENT_ID = {
+    "name": "Last-Event-ID",
+    "in": "header",
+    "description": "Takes the place of `after`",
+    "schema": {"type": "integer", "minimum": 0, "exclusiveMaximum": 2**63},
+}
+
 
 class _Particulars(NamedTuple):
     """What a route's description does not tell."""
@@ -55,16 +66,18 @@ class _Particulars(NamedTuple):
     refusals: tuple[int, ...] = ()
     gives: tuple[str, ...] = (JSON,)
     also_takes: tuple[str, ...] = ()
-    headers: tuple[str, ...] = ()
+    resumes: bool = False
 
 
 _PARTICULARS = {
     "/v1/events": _Particulars((403, 409, 429, 503), also_takes=("application/x-ndjson",)),
-    "/v1/journal": _Particulars(gives=(JSON, STREAM), headers=("Last-Event-ID",)),
+    "/v1/journal": _Particulars(gives=(JSON, STREAM), resumes=True),
     "/v1/hooks/{host}": _Particulars((429, 503)),
     "/v1/deliveries": _Particulars((404, 409), gives=(STREAM,)),
     "/v1/deliveries/{id}/ack": _Particulars(),
     "/v1/hosts": _Particulars(),
+    "/v1/teams": _Particulars((404, 503)),
+    "/v1/lookup": _Particulars((404, 503)),
     "/v1/teams/{team}/tasks": _Particulars((409, 503)),
     "/v1/bindings": _Particulars((409, 503)),
     "/v1/alerts/test": _Particulars(),
@@ -116,10 +129,10 @@ def document(endpoints: Sequence[Endpoint]) -> Json:
     paths: dict[str, Json] = {"/mcp": {"post": _mcp()}}
     for number, each in enumerate(endpoints):
         operation = _operation(each, schemas[number, "body"], schemas[number, "reply"])
-        paths.setdefault(_template(each.path), {})[each.method.lower()] = operation
+        paths.setdefault(each.path, {})[each.method.lower()] = operation
     return {
         "openapi": "3.1.0",
-        "info": {"title": "agentwatchd", "version": __version__},
+        "info": {"title": "agentwatchd", "version": __version__, "description": _ABOUT},
         "paths": dict(sorted(paths.items())),
         "components": {
             "schemas": shared["$defs"],
@@ -130,10 +143,6 @@ def document(endpoints: Sequence[Endpoint]) -> Json:
             },
         },
     }
-
-
-def _template(path: str) -> str:
-    return re.sub(r":\w+}", "}", path)
 
 
 def _operation(endpoint: Endpoint, body: JsonSchemaValue, reply: JsonSchemaValue) -> Json:
@@ -156,7 +165,7 @@ def _operation(endpoint: Endpoint, body: JsonSchemaValue, reply: JsonSchemaValue
         "parameters": [
             *map(_path_parameter, in_path),
             *_query_parameters(endpoint.query),
-            *({"name": name, "in": "header", **_TEXT} for name in known.headers),
+            *([_LAST_EVENT_ID] if known.resumes else []),
         ],
         "responses": {"200": {"description": "Done", "content": content}}
         | _references(*sorted(status for status, possible in statuses.items() if possible)),
@@ -205,15 +214,15 @@ def _refusal(status: int) -> Json:
 def _mcp() -> Json:
     """The MCP library answers here, in its own forms."""
     message = {"type": "object", "required": ["jsonrpc"], "properties": {"jsonrpc": {"const": "2.0"}}}
-    content = {JSON: {"schema": message}}
+    request = {"allOf": [message, {"required": ["method"], "properties": {"method": {"type": "string"}}}]}
     return {
         "operationId": "post_mcp",
         "summary": "The Model Context Protocol over Streamable HTTP, without sessions.",
         "security": _SECURITY["host"],
-        "requestBody": {"required": True, "content": content},
+        "requestBody": {"required": True, "content": {JSON: {"schema": request}}},
         "responses": {
-            "200": {"description": "The answer to a request", "content": content},
-            "202": {"description": "A notification or a response was taken"},
+            "200": {"description": "The answer to a request", "content": {JSON: {"schema": message}}},
+            "202": {"description": "A notification was taken"},
             **{str(status): {"description": _STATUSES[status]} for status in (400, 404, 406, 413, 415)},
             **_references(401, 500),
         },

@@ -2,15 +2,24 @@
 
 from starlette.requests import Request
 from starlette.responses import Response
+from typing_extensions import TypedDict
 
 from agentwatchd import __version__
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.web.http import Endpoint, Refusal, json_reply
 
 
+class Readiness(TypedDict):
+    status: str
+
+
+class Liveness(Readiness):
+    version: str
+
+
 async def healthz(_daemon: Daemon, _request: Request) -> Response:
     """The process is alive."""
-    return json_reply({"status": "ok", "version": __version__})
+    return json_reply(Liveness(status="ok", version=__version__))
 
 
 async def readyz(daemon: Daemon, _request: Request) -> Response:
@@ -19,7 +28,7 @@ async def readyz(daemon: Daemon, _request: Request) -> Response:
         raise Refusal(
             503, "the daemon is stopping" if daemon.engine.healthy else "the journal cannot be written"
         )
-    return json_reply({"status": "ready"})
+    return json_reply(Readiness(status="ready"))
 
 
 async def metrics(daemon: Daemon, _request: Request) -> Response:
@@ -28,7 +37,7 @@ async def metrics(daemon: Daemon, _request: Request) -> Response:
 
 
 ENDPOINTS = [
-    Endpoint("GET", "/healthz", "open", healthz),
-    Endpoint("GET", "/readyz", "open", readyz),
+    Endpoint("GET", "/healthz", "open", healthz, reply=Liveness),
+    Endpoint("GET", "/readyz", "open", readyz, reply=Readiness),
     Endpoint("GET", "/metrics", "open", metrics),
 ]

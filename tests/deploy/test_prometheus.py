@@ -17,6 +17,7 @@ from tests.support.waiting import wait_for
 DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = (DEPLOY / "prometheus/alerts.yml").read_text()
 DASHBOARD = json.loads((DEPLOY / "grafana/agentwatchd.json").read_text())
+MANUAL = (DEPLOY.parent / "docs/metrics.md").read_text(encoding="utf-8")
 VARIABLES = {"$instance": ".*", "$__rate_interval": "5m", "$__range": "5m"}
 
 
@@ -121,5 +122,7 @@ def test_a_stall_and_a_storm_fire_alerts_and_fill_the_dashboard(daemon, promethe
         r"label_values\((.+), (\w+)\)", DASHBOARD["templating"]["list"][1]["query"]
     ).groups()
     assert len(prometheus.get(f"label/{label}/values", **{"match[]": selector})) == 1
+    questions = re.findall(r"\? \| `(.+)` \|", MANUAL)
+    assert questions and all(prometheus.query(each.replace("\\|", "|")) for each in questions)
     rules = [rule for group in prometheus.get("rules")["groups"] for rule in group["rules"]]
     assert {rule["health"] for rule in rules} == {"ok"}
