@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test test-hosts test-dashboard test-deploy test-image simulate demo lint
+.PHONY: install run test test-hosts test-dashboard test-deploy test-image simulate bench pins fixture demo lint
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml
+$(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 run: install
@@ -32,7 +32,7 @@ test-dashboard: install
 test-deploy: install
 	$(BIN)/pytest tests/deploy --ignore tests/deploy/image
 
-# Needs buildah and debootstrap, and root.
+# Needs buildah, debootstrap, npm and root.
 test-image: install
 	$(BIN)/pytest tests/deploy/image
 
@@ -46,3 +46,14 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m bench
+
+# After a change of dependencies.
+pins:
+	$(BIN)/python deploy/pin.py
+
+# The sample database of the current schema version.
+fixture: install
+	$(BIN)/python -m tests.upkeep.make_fixture

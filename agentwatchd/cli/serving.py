@@ -14,7 +14,7 @@ def serve(config: ConfigOption = None) -> None:
     settings = load_settings(config)
     from agentwatchd.web.server import serve
 
-    serve(settings)
+    serve(settings, config)
 
 
 def check_config(

@@ -11,7 +11,7 @@ from agentwatchd.core.decisions import Forget
 from agentwatchd.core.events import Bound
 from agentwatchd.core.names import name_key
 from agentwatchd.core.policy import Rulebook
-from agentwatchd.core.state import Binding, Member, Team
+from agentwatchd.core.state import Binding, Member, Session, Team
 
 
 @dataclass(slots=True)
@@ -25,6 +25,7 @@ class Shared:
 
 
 _TEAM, _SHARED = TypeAdapter(Team), TypeAdapter(Shared)
+REMEMBERED_COUNTS = 10_000  # Of forgotten teams.
 SHARED_KEY = ""  # No team has this name.
 
 
@@ -131,26 +132,32 @@ class Roster:
             former.left_at = now
 
     def forgettable(self, before: float, now: float) -> Iterator[Forget]:
-        """Sessions that ended before that time, and teams that have had nothing to do since."""
+        """Sessions that were over before that time, and teams that have had nothing to do since."""
         for team in self.teams.values():
             if team.changed_at < before and _is_finished(team, now):
                 yield Forget(at=now, team=team.name)
                 continue
             for member in team.members.values():
-                ended = [
-                    session.id
-                    for session in member.sessions.values()
-                    if session.ended and session.ended_at < before and session.id != member.root_id
-                ]
-                if ended:
-                    yield Forget(at=now, team=team.name, member=member.name, sessions=ended)
+                if past := [each.id for each in member.sessions.values() if _is_past(member, each, before)]:
+                    yield Forget(at=now, team=team.name, member=member.name, sessions=past)
 
     def forget(self, team: Team) -> None:
         del self.teams[team.key]
+        counts = self.shared.counts
+        own = counts.pop(team.key, {})
         for member in team.members.values():
             if member.nudges or member.notices:
-                self.shared.counts.setdefault(team.key, {})[member.key] = (member.nudges, member.notices)
+                own[member.key] = (member.nudges, member.notices)
             member.sessions.clear()
+        if own:
+            counts[team.key] = own
+        if len(counts) > REMEMBERED_COUNTS:
+            del counts[next(iter(counts))]
+
+    def note_hosted(self, member: Member, session: Session) -> None:
+        self.hosted[session.id] = member
+        if self.shared.bindings:  # One that waited for this session has done its work.
+            self.shared.bindings = [each for each in self.shared.bindings if each.session != session.id]
 
     def recount(self) -> None:
         """Make the totals exact. Between calls they can only be too high."""
@@ -185,12 +192,19 @@ class Roster:
                     self.hosted[session.id] = member
 
 
+def _is_past(member: Member, session: Session, before: float) -> bool:
+    """A replaced session counts too: a host that was killed never says that it ended."""
+    last_heard = session.ended_at if session.ended else session.previous_event_at
+    matters = session.live or session.id == member.root_id or session.id in member.tripped
+    return not matters and (last_heard is None or last_heard < before)
+
+
 def _is_finished(team: Team, now: float) -> bool:
-    if any(until > now for until in team.pauses.values()):
-        return False
-    if any(member.outstanding or member.busy or member.tripped for member in team.members.values()):
+    """Of a team that has long been silent. One made up for a session was abandoned with it."""
+    members = team.members.values()
+    if any(until > now for until in team.pauses.values()) or any(member.outstanding for member in members):
         return False
     if team.solo:
-        return not any(member.agenda.size for member in team.online.values())
-    has_work = any(member.agenda.size for member in team.members.values())
+        return True
+    has_work = any(member.agenda.size or member.tripped for member in members)
     return not team.online and not has_work and all(map(finished, team.board.tasks.values()))

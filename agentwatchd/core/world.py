@@ -134,7 +134,7 @@ class World(Roster):
         if type(event) is ev.SessionStarted:
             team.solo |= event.solo
             if session.host:
-                self.hosted[session.id] = member
+                self.note_hosted(member, session)
         if member.root is not root:
             self._follow_presence(member, now)
         # More work in an open turn only puts deadlines off, so the look that is already planned will do.

@@ -1,8 +1,10 @@
 """JSON logs on standard error."""
 
 import logging
+import os
 import sys
 import traceback
+from contextlib import suppress
 
 import structlog
 from structlog.typing import EventDict, Processor
@@ -11,6 +13,16 @@ from agentwatchd.core.decisions import Escalate, Stall, Trip
 from agentwatchd.journal.engine import Round
 
 log = structlog.get_logger()
+
+
+class _Stderr:
+    """A full disk or a closed terminal must not take the daemon down with its log."""
+
+    def write(self, line: str) -> None:
+        with suppress(OSError):
+            os.write(sys.stderr.fileno(), f"{line}\n".encode(errors="backslashreplace"))
+
+    debug = info = warning = error = exception = critical = write
 
 
 def configure(level: str) -> None:
@@ -23,7 +35,7 @@ def configure(level: str) -> None:
     structlog.configure(
         processors=[*common, render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Stderr(),
     )
     handler = logging.StreamHandler()
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=common))

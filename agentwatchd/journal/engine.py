@@ -80,10 +80,6 @@ class Engine:
         self._ahead_of_disk = self._stopping = self._checkpoint_wanted = False
         self._unwatched_since = memory.last_seen
 
-    @classmethod
-    async def restore(cls, store: Store, settings: Settings, clock: Clock) -> "Engine":
-        return cls(store, await restore(store, settings.rulebook()), settings, clock)
-
     async def submit(self, events: Sequence[Event], check: Callable[[World], None] | None = None) -> Receipt:
         """Returns once the events are on disk. `check` runs first, and raises to refuse them."""
 

@@ -72,7 +72,9 @@ class Run:
         while True:
             await self.disk.rollback()
             self.clock = Clock(self.wall, anyio.current_time)
-            engine = await Engine.restore(self.disk.store, SETTINGS, self.clock)
+            engine = Engine(
+                self.disk.store, await restore(self.disk.store, SETTINGS.rulebook()), SETTINGS, self.clock
+            )
             pool = Pool(engine, lambda target: _Watched(self, self.agents[target.team, target.member]))
             async with anyio.create_task_group() as self._daemon:
                 self.faults.process, self.engine = self._daemon.cancel_scope, engine
