@@ -9,6 +9,8 @@ _SCRIPT = """\
 #!/bin/sh
 # Written by agentwatchd. Passes a hook to the daemon; whatever goes wrong, it prints nothing and exits 0.
 exec 2>/dev/null
+# A run that has a daemon of its own reports to no other.
+[ -z "$AGENTWATCHD_RUN_URL" ] || [ "$AGENTWATCHD_RUN_URL" = {daemon} ] || exec cat >/dev/null
 token= uptime=
 read -r uptime _ </proc/uptime
 read -r token <{token_file}
@@ -30,7 +32,9 @@ exit 0
 
 def script(host: str, url: str, token_file: Path) -> str:
     """The forwarder for the daemon at `url`. Write it with mode 0700."""
-    return _SCRIPT.format(url=quote(f"{url}/v1/hooks/{host}"), token_file=quote(str(token_file)))
+    return _SCRIPT.format(
+        daemon=quote(url), url=quote(f"{url}/v1/hooks/{host}"), token_file=quote(str(token_file))
+    )
 
 
 def command(script_file: Path) -> str:
