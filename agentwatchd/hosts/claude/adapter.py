@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from agentwatchd.dispatch.channel import Channel, Target
+from agentwatchd.errors import UserError
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall
 from agentwatchd.hosts.claude.agenda import SOURCE
 from agentwatchd.hosts.claude.channel import ClaudeChannel
@@ -15,6 +18,7 @@ from agentwatchd.hosts.claude.roster import Roster
 from agentwatchd.hosts.claude.translate import reply_to
 from agentwatchd.hosts.directory import Seat, Sighting
 from agentwatchd.hosts.hooks import HookOrigin
+from agentwatchd.journal.transaction import Receipt, Transaction
 
 LATE = 0.1  # Seconds. Below this, a hook's age is mostly the coarseness of its clock.
 
@@ -47,8 +51,16 @@ class Claude(Host):
         at = self.context.engine.clock.now() - origin.age if origin.age > LATE else None
         if self._follower:
             await self._follower.ready.wait()
-        receipt = await self.context.engine.transact(lambda tx: self._intake.take(tx, hook, origin, at))
-        return reply_to(hook, receipt)
+
+        def take(tx: Transaction) -> Receipt | Exception:
+            try:
+                return self._intake.take(tx, hook, origin, at)
+            except (UserError, ValidationError) as error:  # Raised in here, it would cost the whole round.
+                return error
+
+        if isinstance(outcome := await self.context.engine.transact(take), Exception):
+            raise outcome
+        return reply_to(hook, outcome)
 
     def channel(self, target: Target) -> Channel | None:
         if target.host != "claude" or target.board_source not in (None, SOURCE) or self._follower is None:

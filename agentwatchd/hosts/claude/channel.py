@@ -64,6 +64,8 @@ class ClaudeChannel(Channel):
     async def _route_to_main(self, conversation: Conversation) -> Inbox | Path | None:
         if (status := conversation.status) is None:
             raise NotSent("no_status_file")
+        if self.follower.is_stale(status):
+            raise NotSent("status_file_unreadable")
         if status.headless:
             raise NotSent("headless")
         if not status.at_rest:

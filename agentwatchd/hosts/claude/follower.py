@@ -40,10 +40,10 @@ class Follower:
         self._exits: dict[tuple[Conversation, int], anyio.CancelScope] = {}
 
     async def run(self) -> None:
+        await self._engine.read(self._pick_up)
+        self.ready.set()
         self._watcher, self._exits = Watcher(), {}
         with self._watcher as watcher:
-            await self._engine.read(self._pick_up)
-            self.ready.set()
             async with anyio.create_task_group() as tasks:
                 while True:
                     conversations = list(self._roster.conversations.values())
@@ -72,6 +72,8 @@ class Follower:
         for source in (conversation.config, conversation.tasks, self._statuses):
             if source:
                 source.refresh(touched)
+        if conversation.tasks and conversation.tasks.exists and not conversation.writes_todos:
+            conversation.called_tasks = {}  # So that nothing is left if the directory goes.
         conversation.status = self._status_of(conversation)
         if conversation.status:
             conversation.status_seen_at = anyio.current_time()
@@ -98,6 +100,11 @@ class Follower:
                         log.warning("session_not_followed", session=conversation.id, error=str(error))
 
         await self._engine.transact(look_at_all)
+
+    def is_stale(self, status: Status) -> bool:
+        """Its file cannot be read now, so this is only the last good value."""
+        file = self._statuses.files.get(str(status.pid))
+        return file is not None and file.problem is not None
 
     def problems(self) -> dict[str, str]:
         found = dict.fromkeys(map(str, self._watcher.unwatchable), "cannot be watched")

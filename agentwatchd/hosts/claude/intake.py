@@ -21,6 +21,7 @@ from agentwatchd.hosts.directory import Seat, Sighting, Who, who_is
 from agentwatchd.hosts.hooks import HookOrigin
 from agentwatchd.journal.transaction import Receipt, Transaction
 
+_SIGNS_OF_LIFE = ("SessionStart", "UserPromptSubmit", "PreToolUse")
 REPLY_WAIT = 0.9  # After this the forwarder has given up, and would drop a nudge in the reply.
 
 
@@ -42,6 +43,12 @@ class Intake:
             return self._end(tx, hook, origin)
         if hook.event == "Notification":
             return self._notification(tx, hook)
+        if known and known[1].ended and (hook.agent_id or hook.event not in _SIGNS_OF_LIFE):
+            successor = self.roster.lead_of(known[0].team.name)
+            if successor is None or hook.agent_id is None:
+                return Receipt()
+            hook = hook.model_copy(update={"session_id": successor.id})  # An agent that outlived a `/clear`.
+            known = find_session(tx.world, successor.id)
         conversation = self._conversation(tx, hook, origin)
         # Most hooks come from tools, and change no file of ours.
         uses_files = hook.event not in TOOL_HOOKS or find_session(tx.world, hook.session) is None
@@ -175,6 +182,8 @@ class Intake:
             others_jobs={job for job, owner in owners.items() if _is_another_member(tx, owner, who)},
         )
         events += translate(hook, who, situation)
+        for call in hook.tool_calls:
+            conversation.finished_calls.pop(call.tool_use_id, None)
         self.roster.notice_turns(events)
         return events
 

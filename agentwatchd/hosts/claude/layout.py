@@ -89,8 +89,11 @@ class Layout:
         """A team is named after its lead's first session. After `/clear`, a file leads back to it."""
         name = f"session-{session_id[:8]}"
         with suppress(OSError, ValueError):
-            name = (self.tasks(name) / ".session-list").read_text(encoding="utf-8-sig").strip()
-        return name if TEAM_NAME.fullmatch(name) and self.team_config(name).exists() else None
+            if (pointer := self.tasks(name) / ".session-list").is_file():
+                name = pointer.read_text(encoding="utf-8-sig").strip()
+            if TEAM_NAME.fullmatch(name) and self.team_config(name).exists():
+                return name
+        return None
 
     def _within(self, folder: str, path: Path) -> Path | None:
         with suppress(OSError, ValueError, RuntimeError):

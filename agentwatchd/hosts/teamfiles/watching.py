@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from os.path import isdir  # Unlike Path.is_dir, it never raises.
 from pathlib import Path
 from typing import Self
 
@@ -118,8 +119,8 @@ class Watcher(events.FileSystemEventHandler):
             self._drop(directory)
 
     def _directories(self) -> set[Path]:
-        above = {next(filter(Path.is_dir, path.parents)) for path in self._followed}
-        return above | set(filter(Path.is_dir, self._followed))
+        above = {next(filter(isdir, path.parents)) for path in self._followed}
+        return above | set(filter(isdir, self._followed))
 
     def _add(self, directory: Path) -> None:
         deep = self._recursive and directory in self._followed

@@ -1,6 +1,7 @@
 """Claude Code: interactive, `-p`, and agent teams."""
 
 import json
+import os
 import re
 
 from tests.hosts.harness.script import Call, ExactCall
@@ -13,6 +14,7 @@ class Claude:
 
     def __init__(self, sandbox, model):
         self.sandbox = sandbox
+        self._program = ["claude"]
         self.config_dir = sandbox.home / ".claude"
         self.settings_file = self.config_dir / "settings.json"
         self.config_dir.mkdir(exist_ok=True)
@@ -34,9 +36,17 @@ class Claude:
         """Merges settings into the user's file."""
         self.sandbox.merge(self.settings_file, settings)
 
+    def give_up_root(self):
+        """Later terminals run as `nobody`, who gets the sandbox: root may not bypass permissions."""
+        if os.getuid() == 0:
+            self.sandbox.run("chown", "--recursive", "--no-dereference", "65534:65534", self.sandbox.root)
+            self._program = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "claude"]
+
     def terminal(self, *arguments, mode="manual", allow=("Bash",), **options):
         """Pass `allow=()` to get a permission prompt for a command that writes."""
-        terminal = self.sandbox.terminal("claude", *self._permissions(mode, allow), *arguments, **options)
+        terminal = self.sandbox.terminal(
+            *self._program, *self._permissions(mode, allow), *arguments, **options
+        )
         terminal.wait_for(re.compile(r"^❯", re.MULTILINE))
         return terminal
 

@@ -1,0 +1,68 @@
+import json
+import subprocess
+
+import pytest
+
+from agentwatchd.connect.recipe import Site
+from agentwatchd.connect.recipes import claude as recipe
+from agentwatchd.errors import UserError
+from agentwatchd.run.launcher import Job
+from agentwatchd.run.launchers.claude import launch
+from tests.claude.stand_in import write_json
+
+TOOLS_ON = {"env": {recipe.TASK_TOOLS: "1"}}
+BYPASSING = {"permissions": {"defaultMode": "bypassPermissions"}}
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site("claude", "http://127.0.0.1:1", tmp_path / "it's state", tmp_path, "the-token", {})
+
+
+def test_the_token_stays_in_its_file(site):
+    site.token_file.parent.mkdir(parents=True)
+    site.token_file.write_text(site.token)
+    helper = recipe.mcp_entry(site)["headersHelper"]
+    output = subprocess.check_output(helper, shell=True, env={"PATH": "/usr/bin:/bin"})
+    assert json.loads(output) == {"Authorization": "Bearer the-token"}
+    assert site.token not in repr(list(recipe.changes(site)))
+
+
+@pytest.mark.parametrize(
+    ("settings", "live", "problems"),
+    [
+        (TOOLS_ON, {}, {}),
+        ({}, {}, {"agenda": "fail"}),
+        (TOOLS_ON, {"unreadable": {"1.json": "not JSON"}}, {"agenda": "warn"}),
+        (TOOLS_ON | {"disableAllHooks": True}, {}, {"hooks": "fail"}),
+        (TOOLS_ON | {"crossSessionInbound": "refuse"}, {}, {"wake-up": "fail"}),
+        (TOOLS_ON | BYPASSING, {}, {"wake-up": "fail"}),
+        (TOOLS_ON, {"bypassing": 1}, {"wake-up": "fail"}),
+        (TOOLS_ON | BYPASSING | {"crossSessionInbound": "accept"}, {"bypassing": 1}, {}),
+    ],
+)
+def test_doctor(site, settings, live, problems):
+    write_json(site.home / ".claude/settings.json", settings)
+    assert {
+        check.name: check.status for check in recipe.checks(site, live) if check.status != "ok"
+    } == problems
+
+
+@pytest.mark.parametrize(
+    ("connected", "arguments", "adds_hooks"),
+    [
+        (False, [], True),
+        (True, [], False),
+        (True, ["--setting-sources", "user,project"], False),
+        (True, ["--setting-sources=project"], True),
+    ],
+)
+def test_a_run_has_the_hooks_once(site, tmp_path, connected, arguments, adds_hooks):
+    write_json(site.home / ".claude/settings.json", {"permissions": {"allow": [recipe.ALLOW_RULE]}})
+    command = launch(Job(["claude", *arguments, "-p", "Go"], 1, tmp_path, site, connected)).command
+    assert any(word.startswith("--plugin-dir=") for word in command) == adds_hooks
+
+
+def test_a_run_without_hooks_is_refused(site, tmp_path):
+    with pytest.raises(UserError, match="--bare"):
+        launch(Job(["claude", "--bare", "-p", "Go"], 1, tmp_path, site, False))
