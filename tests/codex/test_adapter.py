@@ -14,6 +14,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import unix_serve
 
 from tests.support.daemon import QUICK, DaemonProcess
+from tests.support.waiting import wait_for
 
 
 class AppServer:

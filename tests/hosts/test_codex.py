@@ -224,6 +224,8 @@ def test_a_thread_that_is_left_after_its_turn_is_not_woken(leave, connected, dae
         codex.close(terminal)
     else:
         terminal.submit("/new")
+        terminal.wait_for("Use current Git worktree")
+        terminal.press("Enter")
         wait_for(lambda: len(daemon.records("session_started")) == 3, "the new thread")
     daemon.post({"type": "nudge_requested", "team": settled["team"], "member": "codex"})
     daemon.wait_for_record("session_ended", timeout=60, session=settled["session"])
@@ -324,6 +326,17 @@ def test_a_project_is_supervised_alone(daemon, model, codex, sandbox):
     inside.wait_for("Reported.")
     assert [each["cwd"] for each in daemon.records("session_started")] == [str(sandbox.project)]
     assert daemon.host_token not in (sandbox.project / ".codex/config.toml").read_text()
+
+
+@pytest.mark.parametrize("variable", [False, True])
+def test_doctor_sees_trust_in_a_linked_home_with_an_odd_state_directory(variable, codex, sandbox):
+    codex.config_dir.rename(real := sandbox.home / "dot files")
+    codex.config_dir.symlink_to(real)
+    sandbox.env |= {"CODEX_HOME": str(codex.config_dir)} if variable else {}
+    DaemonProcess(sandbox.root / "état d'été", {}, sandbox.env)  # Its settings are enough.
+    sandbox.run("agentwatchd", "connect", "codex", "--yes")
+    codex.trust_hooks()
+    assert "Codex trusts our hooks" in sandbox.run("agentwatchd", "doctor", check=False).output
 
 
 def test_a_dead_daemon_is_harmless_and_disconnect_restores_the_settings(daemon, model, codex, sandbox):

@@ -41,7 +41,8 @@ def test_a_private_daemon_leaves_settings_and_other_hooks_trust_alone(sandbox, m
         return {"hooks": [{"type": "command", "command": f"touch {sandbox.root / name}"}]}
 
     sandbox.write(".codex/hooks.json", {"hooks": {"Stop": [hook("trusted")]}})
-    sandbox.run("agentwatchd", "connect", "codex", "--yes")  # To a daemon that is not running.
+    DaemonProcess(sandbox.root / "daemon", {}, sandbox.env)  # Never started.
+    sandbox.run("agentwatchd", "connect", "codex", "--yes")
     codex.trust_hooks()
     sandbox.merge(".codex/hooks.json", {"hooks": {"Stop": [hook("untrusted")]}})
     files = [codex.settings_file, codex.config_dir / "hooks.json"]

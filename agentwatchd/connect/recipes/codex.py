@@ -51,12 +51,13 @@ def trust_hash(event: str, hook: Mapping[str, Any]) -> str:
 
 def installed_hooks(site: Site) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Each hook that `connect` added, whichever daemon it was for: its trust key, its event and itself."""
-    file = codex_home(site) / "hooks.json"
+    # Codex follows links in CODEX_HOME, and not in the default directory.
+    file = (codex_home(site).resolve() if site.env.get("CODEX_HOME") else codex_home(site)) / "hooks.json"
     for event, groups in _table(read_settings(file), "hooks").items():
         for number, group in enumerate(groups if isinstance(groups, list) else ()):
             match group:
                 case {"hooks": [{"command": str(command)} as hook]} if "/hooks/codex.sh" in command:
-                    yield trust_key(file.parent.resolve() / file.name, event, number), event, hook
+                    yield trust_key(file, event, number), event, hook
 
 
 def _snake(event: str) -> str:

@@ -41,12 +41,9 @@ async def is_shown(server: "Server", thread: "Thread") -> bool:
     now, clients = anyio.current_time(), await connections(server.socket)
     # /new leaves a thread without closing the connection.
     doubts = [
-        other.opened_at
+        at
         for other in server.threads.values()
-        if other.translator
-        and not other.parent
-        and other.cwd == thread.cwd
-        and other.opened_at > thread.shown_at
+        if (at := other.opened_at) > thread.shown_at and other.translator and not other.parent
     ]
     if len(clients) == 1 or thread.clients - clients:  # We are alone, or someone has left.
         doubts.append(now)

@@ -33,7 +33,6 @@ class Thread:
     def __init__(self, server: "Server", thread_id: str) -> None:
         self.id = thread_id
         self.parent: str | None = None
-        self.cwd: str | None = None
         self.active = False
         self.opened_at = -math.inf  # When a client started it, if we saw that.
         self.shown_at = anyio.current_time()  # When we first saw it, or last saw it begin to work.
@@ -85,7 +84,7 @@ class Thread:
             await self._context.engine.submit([ev.SessionEnded(**self.translator.who)])
 
     async def _adopt(self, info: ThreadInfo) -> None:
-        self.parent, self.cwd, self.active = info.parent_thread_id, info.cwd, info.status.type == "active"
+        self.parent, self.active = info.parent_thread_id, info.status.type == "active"
         if info.status.type == "notLoaded":
             self.close()
             return
