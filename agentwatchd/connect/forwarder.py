@@ -11,8 +11,8 @@ _SCRIPT = """\
 exec 2>/dev/null
 # A run that has a daemon of its own reports to no other.
 [ -z "$AGENTWATCHD_RUN_URL" ] || [ "$AGENTWATCHD_RUN_URL" = {daemon} ] || exec cat >/dev/null
-token= uptime=
-read -r uptime _ </proc/uptime
+token= uptime= sent=
+read -r uptime _ </proc/uptime || sent=$(date +%s)
 read -r token <{token_file}
 reply=$(curl -q --silent --fail --globoff --noproxy '*' --max-time 0.9 \\
   --header @/dev/fd/3 --data-binary @- --url {url} 3<<HEADERS
@@ -21,6 +21,7 @@ Content-Type: application/json
 Expect:
 X-Agentwatchd-Pid: $PPID
 X-Agentwatchd-Uptime: $uptime
+X-Agentwatchd-Sent: $sent
 X-Agentwatchd-Pane: ${{TMUX_PANE%%[[:cntrl:]]*}}
 X-Agentwatchd-Run: ${{AGENTWATCHD_RUN%%[[:cntrl:]]*}}
 X-Agentwatchd-Member: ${{AGENTWATCHD_MEMBER%%[[:cntrl:]]*}}

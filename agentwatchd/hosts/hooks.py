@@ -18,18 +18,19 @@ class HookOrigin(NamedTuple):
 
     @classmethod
     def of(cls, headers: Mapping[str, str]) -> Self:
-        pid, pane, run, name, uptime = (
+        pid, pane, run, name, uptime, sent = (
             headers.get(f"x-agentwatchd-{part}", "").encode("latin-1").decode(errors="replace")
-            for part in ("pid", "pane", "run", "member", "uptime")
+            for part in ("pid", "pane", "run", "member", "uptime", "sent")
         )
         team, _, member = name.rpartition("/")
         wanted = Seat(team, member) if team.strip() and member.strip() else None
         process = int(pid) if pid.isdecimal() and len(pid) < 10 else None
-        return cls(process, pane or None, run or None, wanted, _age(uptime))
+        return cls(process, pane or None, run or None, wanted, _age(uptime, sent))
 
 
-def _age(uptime: str) -> float:
-    """Only Linux lets the forwarder read a clock without starting a process."""
-    if sys.platform != "linux" or not re.fullmatch(r"[0-9]{1,10}\.[0-9]+", uptime):
-        return 0
-    return max(time.clock_gettime(time.CLOCK_BOOTTIME) - float(uptime), 0)
+def _age(uptime: str, sent: str) -> float:
+    """On Linux the forwarder can read a clock without starting a process. Elsewhere it has whole seconds."""
+    if sys.platform == "linux" and re.fullmatch(r"[0-9]{1,10}\.[0-9]+", uptime):
+        return max(time.clock_gettime(time.CLOCK_BOOTTIME) - float(uptime), 0)
+    age = time.time() - int(sent) if re.fullmatch(r"[0-9]{10}", sent) else 0
+    return age if age >= 2 else 0

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from agentwatchd.core.names import whole_characters
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import field_path
 
@@ -55,7 +56,7 @@ async def read_body(request: Request, limit: int = 4 * MIB) -> bytes:
             chunks.append(chunk)
     if max(size, declared) > limit:
         raise Refusal(413, f"the body is over {limit // MIB} MiB")
-    return b"".join(chunks)
+    return whole_characters(b"".join(chunks))
 
 
 def parse(model: type[M], source: bytes | dict[str, Any]) -> M:

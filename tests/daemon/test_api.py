@@ -143,3 +143,9 @@ def test_the_second_address_serves_only_probes(start_daemon):
 def test_a_host_that_waits_at_the_end_of_its_turn_gets_the_nudge_in_the_reply(daemon, team):
     reply = daemon.post(task(team=team), event("turn_settled", team=team, can_continue=True))
     assert [nudge["text"] for nudge in reply["nudges"]] == [daemon.records("nudge", team=team)[0]["text"]]
+
+
+def test_text_that_was_cut_inside_an_emoji_is_taken(daemon, team):
+    body = json.dumps(task(team=team, subject="😀 \\ud83d \ud83d"))
+    assert daemon.http.post("/v1/events", content=body).is_success
+    assert daemon.records(team=team)[0]["task"]["subject"] == "😀 \\ud83d \ufffd"
