@@ -1,0 +1,280 @@
+"""OpenCode's processes as they come and go: plugins that call in, and the server that is attached to."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+from pydantic import BaseModel, ValidationError
+
+from agentwatchd.core.decisions import Halt
+from agentwatchd.core.messages import SERVER_NAME
+from agentwatchd.core.names import Name
+from agentwatchd.core.state import Session
+from agentwatchd.core.times import HOUR, MINUTE
+from agentwatchd.core.world import World
+from agentwatchd.dispatch.channel import Channel, Target
+from agentwatchd.dispatch.stream import Subscriber
+from agentwatchd.errors import Conflict, UserError
+from agentwatchd.hosts.base import Host, HostContext, Json, McpCall, halt_message
+from agentwatchd.hosts.directory import sessions_of
+from agentwatchd.hosts.opencode import snapshot, wire
+from agentwatchd.hosts.opencode.channel import SessionChannel, connect_mcp, continuation, stop
+from agentwatchd.hosts.opencode.follower import LINK_ERRORS, MAX_FOLLOWED, Follower, Outcome, journalled
+from agentwatchd.hosts.opencode.links import (
+    Greeting,
+    Link,
+    PluginLink,
+    Refused,
+    ServerLink,
+    StreamReader,
+    tell,
+)
+from agentwatchd.journal.engine import Unavailable
+
+log = structlog.get_logger()
+
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 5.0  # Between tries at the server. The plugin's are the same.
+CRASH_GRACE = 4.0  # For a plugin that has hung up without a word to come back.
+RESTART_GRACE = 3 * LONGEST_PAUSE  # For plugins to find a daemon that has just started.
+RECENT = 15 * MINUTE  # A session that stopped longer ago, unobserved, is left alone until it works again.
+ABORT_EVERY = 1.0
+CALLER_PATIENCE = 0.5  # A tool's `running` event can come a moment after its MCP call.
+CALLER_ARGUMENT = "opencodeSession"  # The plugin adds it.
+_SETBACKS = (*LINK_ERRORS, Unavailable)
+
+
+class Post(BaseModel):
+    """What the plugin sends."""
+
+    client: Name
+    events: list[Any] = []
+    leaving: bool = False
+    prompt_for: wire.SessionId | None = None  # May this session be prompted?
+    continue_any: list[wire.SessionId] = []  # Was one of these nudged as its run ended?
+
+
+class OpenCode(Host):
+    def __init__(self, context: HostContext) -> None:
+        super().__init__(context)
+        self._follower = Follower(context)
+        self._tasks: TaskGroup | None = None
+        self._server_problem: str | None = "not connected yet"
+        self._continuations: dict[str, Json] = {}
+
+    async def run(self) -> None:
+        try:
+            async with anyio.create_task_group() as self._tasks:
+                known = await self._journalled(lambda _session: True)
+                await self._follower.go_blind(known)
+                self._soon(partial(self._give_up_after_restart, known))
+                await (self._attach() if self.context.settings.hosts.opencode.url else anyio.sleep_forever())
+        finally:
+            self._tasks = None
+
+    def _soon(self, work: Callable[[], Awaitable[object]]) -> None:
+        async def attempt() -> None:
+            with suppress(*_SETBACKS):
+                await work()
+
+        if self._tasks:
+            self._tasks.start_soon(attempt)
+
+    async def _journalled(self, wanted: Callable[[Session], bool]) -> dict[str, str]:
+        """Sessions that have not ended, with their directories. A subagent matters only while it works."""
+
+        def look(world: World, _now: float) -> dict[str, str]:
+            found = (session for _, session in sessions_of(world, "opencode"))
+            return {s.id: s.cwd or "" for s in found if (s.turn_open or not s.parent) and wanted(s)}
+
+        return await self.context.engine.read(look)
+
+    async def _give_up_after_restart(self, sessions: Mapping[str, str]) -> None:
+        """An idle one was most likely closed while the daemon was down."""
+        await anyio.sleep(RESTART_GRACE)
+        follower = self._follower
+        await follower.end(sessions, "closed", lambda s: follower.is_servers(s) or s.turn_open)
+        await follower.end(sessions, "lost", follower.is_servers)
+
+    async def _lose(self, sessions: list[str]) -> None:
+        await self._follower.go_blind(sessions)
+        await anyio.sleep(CRASH_GRACE)
+        await self._follower.end(sessions, "lost", self._follower.is_servers)
+
+    def _release(self, link: Link) -> None:
+        if orphans := self._follower.release(link):
+            self._soon(partial(self._lose, orphans))
+
+    async def _take(self, link: Link, payloads: list[object]) -> None:
+        for outcome in await self._follower.take(link, payloads):
+            self._act_on(outcome)
+
+    def _act_on(self, outcome: Outcome) -> None:
+        followed, receipt, worked = outcome
+        session = followed.info.id
+        just_tripped = any(decision.type == "trip" for decision in receipt.decisions)  # The outbox halts it.
+        if receipt.halts and worked and not just_tripped:
+            if anyio.current_time() - followed.halted_at >= ABORT_EVERY:
+                followed.halted_at = anyio.current_time()
+                self._soon(partial(stop, followed))
+        elif (nudge := receipt.inline_nudge) and followed.plugin:
+            if len(self._continuations) >= MAX_FOLLOWED:
+                del self._continuations[next(iter(self._continuations))]
+            arguments = continuation(followed.info, followed.plugin.greeting.argv)
+            self._continuations[session] = {"session": session, "arguments": arguments, "input": nudge.text}
+
+    # The server
+
+    async def _attach(self) -> None:
+        pause = FIRST_PAUSE
+        while True:
+            started = anyio.current_time()
+            try:
+                async with ServerLink.open(self.context.settings.hosts.opencode) as link:
+                    await self._follow_server(link)
+                problem = "the server closed its event stream"
+            except (*_SETBACKS, UserError) as error:
+                problem = str(error) or type(error).__name__
+            if problem != self._server_problem:
+                log.warning("opencode_server_unreachable", reason=problem)
+            self._server_problem = problem
+            pause = FIRST_PAUSE if anyio.current_time() - started > LONGEST_PAUSE else pause
+            await anyio.sleep(pause)
+            pause = min(pause * 2, LONGEST_PAUSE)
+
+    async def _follow_server(self, link: ServerLink) -> None:
+        try:
+            async with link.events() as chunks:
+                reader = StreamReader()
+                # The first frame shows that the subscription holds, so nothing falls between it and the read.
+                first = reader.read(await anext(chunks, b""), anyio.current_time())
+                known = await self._journalled(self._follower.is_servers)
+                await self._follower.catch_up(link, known | await self._busy_on_server(link))
+                self._server_problem = None
+                log.info("opencode_server_attached")
+                await self._take(link, first)
+                async for chunk in chunks:
+                    if payloads := reader.read(chunk, anyio.current_time()):
+                        await self._take(link, payloads)
+        finally:
+            self._release(link)
+
+    async def _busy_on_server(self, link: ServerLink) -> dict[str, str]:
+        """Asking starts OpenCode's services in a directory, so only those in recent use are asked."""
+        since = int((self.context.engine.clock.now() - HOUR) * 1000)
+        listed = await link.get(snapshot.SESSIONS, "/experimental/session", start=since)
+        busy: dict[str, str] = {}
+        for directory in {info.directory for info in listed}:
+            with suppress(Refused):
+                busy |= await _busy_in(link, directory)
+        return busy
+
+    # Plugins
+
+    async def attend(self, plugin: Subscriber) -> None:
+        try:
+            link = PluginLink(plugin, Greeting.model_validate(await tell(plugin, "hello")))
+        except (*_SETBACKS, ValidationError):
+            self.context.skipped += 1
+            return
+        client = plugin.interest.client or ""
+        self._follower.plugins[client] = link
+        try:
+            with suppress(*_SETBACKS):
+                await self._welcome(link)
+                await anyio.sleep_forever()
+        finally:
+            if self._follower.plugins.get(client) is link:
+                del self._follower.plugins[client]
+            self._release(link)
+
+    async def _welcome(self, link: PluginLink) -> None:
+        greeting = link.greeting
+
+        def look(world: World, now: float) -> tuple[list[str], list[str]]:
+            owned = [s for s, idle in greeting.idle_for.items() if _is_wanted(journalled(world, s), idle)]
+            halted = [s.id for _, s in sessions_of(world, "opencode") if s.breaker.open_until > now]
+            return owned, halted
+
+        owned, halted = await self.context.engine.read(look)
+        await link.tell("guard", sessions=halted)
+        busy = await _busy_in(link, greeting.directory)
+        await self._follower.catch_up(link, dict.fromkeys(owned, greeting.directory) | busy)
+        if link.origin.run:  # Its prompt waits for `start`, and may be a nudge that names the tools.
+            await connect_mcp(link, greeting.directory)
+        await link.tell("start", ignored=wire.IGNORED)
+        await connect_mcp(link, greeting.directory)
+
+    async def hook(self, payload: Json, headers: Mapping[str, str]) -> Json:
+        post = Post.model_validate(payload)
+        if post.prompt_for:
+            halt = await self.context.engine.read(partial(_halt_of, post.prompt_for))
+            return {"refuse": halt_message(halt)} if halt else {}
+        if post.continue_any:
+            waiting = next((each for each in post.continue_any if each in self._continuations), "")
+            return self._continuations.pop(waiting, {})
+        if (link := self._follower.plugins.get(post.client)) is None:
+            raise Conflict("client: it does not hold /v1/deliveries?host=opencode open")
+        try:
+            await self._take(link, post.events)
+        except LINK_ERRORS:
+            if not post.leaving:
+                raise Conflict("client: it does not answer on /v1/deliveries; connect again") from None
+        if post.leaving:
+            left = self._follower.release(link, process_ended=link.mode != "server")
+            if not link.origin.run:  # A run may go on, and ends its sessions itself.
+                await self._follower.end(left, "closed")
+        return {}
+
+    def channel(self, target: Target) -> Channel | None:
+        return SessionChannel(self._follower, target.session) if target.host == "opencode" else None
+
+    async def identify(self, call: McpCall) -> str | None:
+        if not call.headers.get("user-agent", "").lower().startswith("opencode"):
+            return None
+        if isinstance(named := call.arguments.get(CALLER_ARGUMENT), str):
+            return named
+        with anyio.move_on_after(CALLER_PATIENCE):
+            while not (callers := self._callers(call)):
+                await self._follower.changed.wait()
+            # Of two sessions that make the same call at once, the second's event may still be on its way.
+            await anyio.sleep(CALLER_PATIENCE / 10)
+            return callers[0] if self._callers(call) == callers[:1] else None
+        return None
+
+    def _callers(self, call: McpCall) -> list[str]:
+        """With no plugin, the sessions that are making this very call."""
+        return [
+            session
+            for session, followed in self._follower.sessions.items()
+            for part in followed.translator.calls.values()
+            if part and part.tool == f"{SERVER_NAME}_{call.tool}" and part.input == call.arguments
+        ]
+
+    def details(self) -> Json:
+        plugins = len(self._follower.plugins)
+        counts: Json = {"plugins": plugins, "sessions": len(self._follower.sessions)}
+        if self.context.settings.hosts.opencode.url is None:
+            return counts | {"feed_up": plugins > 0, "feed_failing": False}
+        problem = self._server_problem
+        return counts | {"feed_up": not problem, "feed_failing": bool(problem), "server_problem": problem}
+
+
+async def _busy_in(link: Link, directory: str) -> dict[str, str]:
+    return dict.fromkeys(await link.get(snapshot.STATUSES, "/session/status", directory=directory), directory)
+
+
+def _is_wanted(known: Session | None, idle_for: float) -> bool:
+    if known and known.parent:
+        return known.turn_open
+    return idle_for < RECENT or (known is not None and known.ended != "closed")
+
+
+def _halt_of(session_id: str, world: World, now: float) -> Halt | None:
+    member = world.member_of_session(session_id)
+    if member is None or (breaker := member.sessions[session_id].breaker).open_until <= now:
+        return None
+    return Halt(member.team.name, member.name, session_id, breaker.reason or "")

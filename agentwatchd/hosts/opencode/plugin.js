@@ -1,0 +1,214 @@
+// Written by agentwatchd. It forwards OpenCode's events to the daemon and carries out the daemon's requests.
+// It decides nothing, prints nothing, and does nothing but reconnect while the daemon is away.
+import { spawn } from "node:child_process"
+import { createHash, randomUUID } from "node:crypto"
+import { readFileSync } from "node:fs"
+
+const INSTALLED = {}
+
+const startingEnv = { ...process.env }
+for (const name of INSTALLED.unset ?? []) delete process.env[name]
+const daemon = (startingEnv.AGENTWATCHD_PLUGIN_URL || INSTALLED.url || "http://127.0.0.1:7433").replace(/\/+$/, "")
+const tokenFile = startingEnv.AGENTWATCHD_PLUGIN_TOKEN_FILE || INSTALLED.tokenFile
+const run = startingEnv.AGENTWATCHD_RUN || undefined
+
+const MAX_QUEUED = 4000
+const MAX_BATCH = 200
+const MAX_SESSIONS = 1000
+const MAX_STRING = 8000
+const ALLOWED =
+  /^(GET \/(mcp|permission|question|session\/[\w-]+(\/todo|\/message(\/[\w%-]+)?)?)|POST \/(mcp\/agentwatchd\/connect|session\/[\w-]+\/(abort|prompt_async)))$/
+// The plugin may be installed for the user, the project and a run at once.
+const directories = (globalThis[Symbol.for("agentwatchd.directories")] ??= new Set())
+
+const sleep = (ms) => new Promise((done) => setTimeout(done, ms).unref())
+const authorization = () => `Bearer ${readFileSync(tokenFile, "utf8").trim()}`
+
+// Of a long text the daemon needs only the end, and whether it equals another.
+function shorten(_key, value) {
+  if (typeof value !== "string") return value
+  if (value.length <= MAX_STRING) return value.toWellFormed()
+  return createHash("sha256").update(value).digest("hex") + value.slice(-MAX_STRING / 2).toWellFormed()
+}
+
+async function call(path, signal, body) {
+  const headers = { authorization: authorization(), "content-type": "application/json" }
+  const reply = await fetch(daemon + path, { method: body ? "POST" : "GET", headers, body, signal, timeout: false })
+  if (!reply.ok) throw new Error(`agentwatchd answered ${reply.status}`)
+  return reply
+}
+
+async function* frames(reply) {
+  const decoder = new TextDecoder()
+  let rest = ""
+  for await (const chunk of reply.body) {
+    const lines = (rest + decoder.decode(chunk, { stream: true })).split("\n")
+    rest = lines.pop()
+    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5))
+  }
+}
+
+export const Agentwatchd = async ({ client, directory }) => {
+  if (directories.has(directory)) return {}
+  directories.add(directory)
+
+  const workedAt = new Map()
+  const guarded = new Set() // Sessions whose prompts the daemon is asked about.
+  let flowing = new Set() // Streams that were forwarded in this second.
+  let flowingSince = 0
+  let ignored = []
+  let link // The present try at the daemon.
+  let leaving = false
+
+  const ask = async (fields, ms) =>
+    (await call("/v1/hooks/opencode", AbortSignal.timeout(ms), JSON.stringify({ client: "plugin", ...fields }))).json()
+
+  const orders = {
+    hello: () => ({
+      directory,
+      argv: process.argv,
+      run,
+      member: startingEnv.AGENTWATCHD_MEMBER ?? "",
+      idle_for: Object.fromEntries([...workedAt].map(([id, at]) => [id, (Date.now() - at) / 1000])),
+    }),
+    guard: (order) => order.sessions.forEach((id) => guarded.add(id)),
+    start(order, own) {
+      ignored = order.ignored
+      own.started = true
+      own.ready.resolve()
+      flush(own)
+    },
+    async request({ method, url, query, body }) {
+      // A request to a directory that is closing would start it again.
+      if (leaving || !ALLOWED.test(`${method} ${url}`)) throw new Error("refused")
+      const content = body && { body, headers: { "content-type": "application/json" } }
+      const { response, data } = await client._client.request({ method, url, query, ...content })
+      return { status: response.status, body: data }
+    },
+  }
+
+  async function obey(order, own) {
+    let ack = { outcome: "failed" }
+    try {
+      ack = { result: await orders[order.type](order, own) }
+    } catch {}
+    await call(`/v1/deliveries/${order.id}/ack`, own.end.signal, JSON.stringify(ack, shorten)).catch(() => {})
+  }
+
+  async function stayConnected() {
+    for (let pause = 250; !leaving; pause = Math.min(pause * 2, 5000)) {
+      const own = (link = { id: randomUUID(), end: new AbortController(), ready: Promise.withResolvers(), queue: [] })
+      try {
+        const reply = await call(`/v1/deliveries?host=opencode&client=${own.id}`, own.end.signal)
+        for await (const order of frames(reply)) obey(order, own)
+      } catch {}
+      // What is dropped here, the daemon reads from OpenCode when it is back.
+      own.end.abort()
+      own.ready.resolve()
+      link = undefined
+      guarded.clear()
+      if (own.started) pause = 250
+      await sleep(pause)
+    }
+  }
+
+  function post(own, events, last) {
+    const body = `{"client":"${own.id}","leaving":${last},"events":[${events}]}`
+    return call("/v1/hooks/opencode", AbortSignal.any([own.end.signal, AbortSignal.timeout(60_000)]), body)
+  }
+
+  // One request at a time keeps the order, and whatever gathers meanwhile goes in the next.
+  function flush(own) {
+    own.flushing ??= (async () => {
+      await null
+      try {
+        while (own.queue.length) await (await post(own, own.queue.splice(0, MAX_BATCH), false)).text()
+      } catch {
+        own.end.abort()
+      }
+      own.flushing = undefined
+    })()
+    return own.flushing
+  }
+
+  function isRepeat(key) {
+    if (Math.abs(Date.now() - flowingSince) >= 1000) [flowing, flowingSince] = [new Set(), Date.now()]
+    return flowing.has(key) || !flowing.add(key)
+  }
+
+  function forward(event) {
+    const { type, properties } = event
+    if (type === "session.deleted") workedAt.delete(properties.sessionID)
+    if (type === "session.created" || (type === "session.status" && properties.status.type !== "idle")) {
+      workedAt.delete(properties.sessionID)
+      workedAt.set(properties.sessionID, Date.now())
+      if (workedAt.size > MAX_SESSIONS) workedAt.delete(workedAt.keys().next().value)
+    }
+    if (!link) return
+    if (type === "message.part.delta" && isRepeat(properties.sessionID)) return
+    if (properties?.part?.state?.status === "running" && isRepeat(properties.part.id)) return
+    if (ignored.some((kind) => type.startsWith(kind))) return
+    if (link.queue.length >= MAX_QUEUED) {
+      link.queue.length = 0
+      link.end.abort()
+    }
+    link.queue.push(JSON.stringify(event, shorten))
+    if (link.started) flush(link)
+  }
+
+  async function sayGoodbye(own) {
+    await flush(own)
+    await post(own, [], true)
+  }
+
+  // `opencode run` stops reading at the end of its turn, so a nudge needs another run of the same session.
+  async function continueRun() {
+    if (workedAt.has(startingEnv.AGENTWATCHD_PLUGIN_CONTINUES)) return // The first process keeps the loop.
+    for (let next; (next = await ask({ continue_any: [...workedAt.keys()] }, 5000)).arguments; ) {
+      const env = { ...startingEnv, AGENTWATCHD_PLUGIN_CONTINUES: next.session }
+      const child = spawn(process.execPath, next.arguments, { env, stdio: ["pipe", "inherit", "inherit"] })
+      child.stdin.on("error", () => {}).end(next.input)
+      const code = await new Promise((done, fail) => child.on("exit", done).on("error", fail))
+      process.exitCode = code ?? 1
+    }
+  }
+
+  stayConnected()
+  return {
+    async config(config) {
+      try {
+        const headers = { Authorization: authorization() }
+        // The daemon switches it on, so that OpenCode never waits for one that is down or hung.
+        const entry = { type: "remote", url: `${daemon}/mcp`, oauth: false, headers, enabled: false, timeout: 10_000 }
+        config.mcp = { ...config.mcp, agentwatchd: entry }
+      } catch {}
+    },
+    async event({ event }) {
+      try {
+        forward(event)
+      } catch {}
+    },
+    async "tool.execute.before"({ tool, sessionID }, { args }) {
+      if (tool.startsWith("agentwatchd_") && args) args.opencodeSession = sessionID
+    },
+    async "chat.message"({ sessionID }) {
+      if (run && link) await Promise.race([link.ready.promise, sleep(5000)])
+      if (!guarded.has(sessionID)) return
+      const { refuse } = await ask({ prompt_for: sessionID }, 900).catch(() => ({}))
+      if (!refuse) return void guarded.delete(sessionID)
+      // The terminal app shows a toast of its own that gives no reason. Ours must come after it.
+      const body = { message: refuse, variant: "error", duration: 20_000 }
+      if (!isRepeat(refuse)) sleep(300).then(() => client.tui.showToast({ body })).catch(() => {})
+      throw new Error(refuse)
+    },
+    async dispose() {
+      const own = link
+      leaving = true
+      directories.delete(directory)
+      if (!own) return
+      if (own.started) await Promise.race([sayGoodbye(own).catch(() => {}), sleep(run ? 5000 : 500)])
+      own.end.abort()
+      if (run && own.started && workedAt.size) await continueRun().catch(() => {})
+    },
+  }
+}
