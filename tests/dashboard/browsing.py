@@ -28,3 +28,15 @@ def page_updates(daemon, **query):
     """What a page's stream carries, without a browser."""
     with daemon.http.stream("GET", "/dashboard/api/page", params=query) as reply:
         yield (json.loads(line[6:]) for line in reply.iter_lines() if line.startswith("data: "))
+
+
+def row(page, member):
+    return page.get_by_role("row").filter(has=page.get_by_role("link", name=member, exact=True))
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()

@@ -8,10 +8,11 @@ from agentwatchd.core.explain import ESCALATIONS, explain_incident
 from agentwatchd.core.holds import holds_on
 from agentwatchd.core.state import WHOLE_TEAM, Incident, Member, Team
 from agentwatchd.core.times import FOREVER, LONG_AGO, MINUTE
-from agentwatchd.web.dashboard.wording import HOLD_LABELS, sentence, status
+from agentwatchd.web.dashboard.wording import hold_label, sentence, status
 
 Part = dict[str, Any]
 
+_LIMITS = {"nudges_per_fingerprint", "daily_limit", "storm_steps", "storm_window"}
 LIVELY_FOR = (
     30.0  # After its last event, a working member's line shows no countdown, which each step would move.
 )
@@ -43,7 +44,7 @@ def team_row(team: Team, now: float) -> tuple[Part, float]:
         "source": team.board.source,
         "tasks": len(team.board.tasks),
         "attention": [_attention("board_stuck", team.stuck, team, None, now)] if team.stuck else [],
-        "limits": team.policy.model_dump(include={"nudges_per_fingerprint", "storm_steps", "storm_window"}),
+        "limits": team.policy.model_dump(include=_LIMITS),
     }
     return row, soonest([team.pauses.get(WHOLE_TEAM, LONG_AGO)], now)
 
@@ -75,7 +76,7 @@ def member_row(member: Member, now: float) -> tuple[Part, float]:
         "finished": finished and not member.escalations,
         "open": member.agenda.size,
         "first": next((entry["subject"] for entry in member.agenda.entries(team.board.tasks, 1)), None),
-        "hold": hold and {"name": hold, "label": HOLD_LABELS[hold], "until": summary["hold_until"]},
+        "hold": hold and {"name": hold, "label": hold_label(hold, team), "until": summary["hold_until"]},
         "lease_until": views.moment(lease_until) if lease_until > now else None,
         "pause": _pause(team, member.key, now),
         "next": None if lively or not coming else _next(coming),

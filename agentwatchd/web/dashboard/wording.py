@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from agentwatchd.core.explain import ACTIVATIONS, TRIPS, Finding, what_happened
 from agentwatchd.core.holds import Hold
-from agentwatchd.core.state import Member
+from agentwatchd.core.state import Member, Team
 from agentwatchd.core.views import moment
 
 HOLD_LABELS: dict[Hold, str] = {
@@ -73,6 +73,11 @@ def sentence(finding: Finding, member: Member | None = None) -> Sentence:
         tail=split[2] if split else "",
         command=finding["command"],
     )
+
+
+def hold_label(hold: Hold, team: Team) -> str:
+    nothing_was_sent = team.mode == "shadow" and hold in ("episode_spent", "cooldown")
+    return "Nudged in shadow" if nothing_was_sent else HOLD_LABELS[hold]
 
 
 def is_stalled(member: Member) -> bool:

@@ -12,7 +12,7 @@ export function memberPage({ parts, records, view, redraw }) {
   const [team, member, sessions] = ["team", "member", "sessions"].map((name) => parts.get(name));
   const target = { team: team.team, member: member.member };
   const isTripped = member.breakers.length > 0;
-  const about = [member.lead && "Lead", ui.hostName(member.host), `${ui.count(member.nudges.today, "nudge")} in the last day`];
+  const about = [member.lead && "Lead", ui.hostName(member.host), `${member.nudges.today} of ${team.limits.daily_limit} daily nudges used`];
   return {
     title: `${member.member} · ${team.team}`,
     body: [

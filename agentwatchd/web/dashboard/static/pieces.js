@@ -129,7 +129,7 @@ function memberRow(team, member, withTeam) {
         h("div", h("bdi", { title: member.first }, member.first || "Untitled"), member.open > 1 && h("span.dim", `+${number(member.open - 1)}`)),
     ),
     h("td.hold-cell", { title: member.hold?.name }, hold(member)),
-    h("td.next-cell", { title: member.next?.reason }, next(member)),
+    h("td.next-cell", { title: member.next?.reason }, next(team, member)),
     h("td.nudges-cell", nudges(team, member)),
     h("td.breaker-cell", { class: member.breakers.length ? "is-open" : null }, breaker(member)),
   );
@@ -141,14 +141,16 @@ function hold(member) {
   return h("span", { class: shown.name === "busy" ? "dim" : null }, shown.label, shown.until && h("span.dim", " · ", until(shown.until)));
 }
 
-function next({ next, lively }) {
+function next(team, { next, lively }) {
   if (!next) return lively && h("span.dim", "Left alone");
-  return next.at ? h("span", { class: next.action }, NEXT[next.action], " in ", until(next.at)) : h("span.nudge", "Sending…");
+  if (!next.at) return h("span.nudge", "Sending…");
+  const label = next.action === "escalate" && team.mode === "shadow" ? "Shadow alert" : NEXT[next.action];
+  return h("span", { class: next.action }, label, " in ", until(next.at));
 }
 
 export function nudges(team, { nudges }) {
   const [used, limit] = [nudges.on_fingerprint, team.limits.nudges_per_fingerprint];
-  const title = `${used} of ${limit} on this agenda; ${nudges.today} in the last day; ${nudges.total} in all`;
+  const title = `${used} of ${limit} on this agenda; ${nudges.today} of ${team.limits.daily_limit} for the day`;
   const pips = limit <= 6 ? Array.from({ length: limit }, (_, index) => h("i", { class: index < used ? "used" : null })) : [];
   return h("span.pips", { title, class: used >= limit ? "bad" : used ? "info" : "unused" }, pips, h("span", `${used}/${limit}`));
 }

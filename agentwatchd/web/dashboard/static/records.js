@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import * as ui from "./pieces.js";
-import { clock, since, timeOf } from "./time.js";
+import { clock, since } from "./time.js";
 
 const ROUTINE = new Set(["step", "tool_started", "tool_finished", "runtime_activity", "stall"]);
 const NOT_NEWS = new Set(["stall", "delivery", "forget"]);
@@ -88,7 +88,7 @@ export function eventLog(records, view, redraw) {
     return h(
       "li",
       { key: record.seq },
-      h("time.dim", clock(timeOf(record))),
+      h("time.dim", clock(record.received)),
       h("span.what", { title: record.type }, record.tone ? h("span.state", { class: record.tone }, title) : h("span.event", title)),
       h("div.detail", shadowTag(record), " ", detail, manySessions && record.session && h("code.dim", record.session), exactText(record)),
     );
