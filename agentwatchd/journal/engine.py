@@ -234,6 +234,12 @@ class Engine:
         return tx
 
     def _publish(self, jobs: list[_Job], done: Round) -> None:
+        # Listeners first, so that no read sees a round that they have not heard.
+        for listener in self.listeners:
+            try:
+                listener(done)
+            except Exception:
+                log.exception("listener_failed")
         reads, self._reads = self._reads, []
         for job in reads:
             try:
@@ -242,11 +248,6 @@ class Engine:
                 job.error = error
         for job in (*jobs, *reads):
             job.done.set()
-        for listener in self.listeners:
-            try:
-                listener(done)
-            except Exception:
-                log.exception("listener_failed")
         if self.committed_seq != self.memory.seq:
             self.committed_seq = self.memory.seq
             self._committed.set()
