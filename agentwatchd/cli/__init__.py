@@ -1,5 +1,6 @@
 """The `agentwatchd` command. A command's module is imported only when it is needed."""
 
+import gc
 import io
 import os
 import sys
@@ -88,8 +89,12 @@ def _command_named() -> str | None:
 
 
 def _run() -> None:
+    gc.disable()  # Imports make no garbage worth the search, then or at exit.
+    app = make_app(_command_named())
+    gc.freeze()
+    gc.enable()
     try:
-        make_app(_command_named())(prog_name="agentwatchd")
+        app(prog_name="agentwatchd")
     except SystemExit as leaving:
         if isinstance(leaving.__context__, BrokenPipeError):  # Typer would call it a failure.
             raise leaving.__context__ from None

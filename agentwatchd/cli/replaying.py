@@ -11,7 +11,16 @@ from typing import IO, Annotated
 
 import typer
 
-from agentwatchd.cli.common import ConfigOption, JsonOption, counted, fail, full_name, print_json, seconds_in
+from agentwatchd.cli.common import (
+    ConfigOption,
+    JsonOption,
+    counted,
+    fail,
+    full_name,
+    print_json,
+    seconds_in,
+    warn,
+)
 from agentwatchd.cli.progress import progress
 from agentwatchd.config import load_settings
 from agentwatchd.core import replay as rules
@@ -54,7 +63,7 @@ def replay(
                     tally[decision.type] += 1
                     _print(decision, json)
         except BadEvent as error:
-            fail(f"{file}: {error}")
+            fail(f"{file}: {error}" + "; each line must be one JSON object" * (not error.field))
     if not json and sys.stderr.isatty():
         print(", ".join(counted(tally[kind], noun) for kind, noun in _NOUNS.items()), file=sys.stderr)
 
@@ -81,6 +90,8 @@ def _timed(lines: Iterable[bytes]) -> Iterator[tuple[float, Event]]:
             )
         assert clock is not None
         yield clock, event
+    if clock is None:
+        warn("there are no events to replay")
 
 
 class _SeenIds:

@@ -35,6 +35,12 @@ def test_it_prints_each_decision_and_touches_no_state(replay, tmp_path):
     )
 
 
+def test_an_empty_file_is_pointed_out(replay):
+    done = replay([])
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "no events" in done.stderr
+
+
 def test_duplicates_count_once(replay):
     steps = [event("step", at=number / 10, id=str(number // 2)) for number in range(40)]
     assert "trip" not in replay(steps).stdout
@@ -45,6 +51,7 @@ def test_duplicates_count_once(replay):
     ("events", "message"),
     [
         ([event("step", at=1), event("step", None, at=2)], "line 2: member: Field required"),
+        ([[event("step", at=1)]], "line 1: Input should be an object; each line must be one JSON object"),
         ([event("step")], "line 1: at: required"),
         ([event("step", at=500), event("step", at=1)], "line 2: at: is before an earlier line's"),
     ],

@@ -1,0 +1,83 @@
+import json
+import time
+
+import pytest
+
+from tests.support.daemon import QUICK
+from tests.support.events import event, stalled, storm, task
+
+
+def outcome(daemon, *arguments):
+    done = daemon.cli(*arguments, "--json")
+    return json.loads(done.stdout)["outcome"], done.returncode
+
+
+@pytest.mark.parametrize("command", ["nudge", "pause", "resume", "reset", "explain", "tail"])
+def test_an_unknown_name_is_refused_with_a_suggestion(start_daemon, command):
+    daemon = start_daemon()
+    daemon.post(event("session_started", team="payments"))
+    for name, meant in (("payment", "payments"), ("payments/anna", "ana"), ("ana", "payments/ana")):
+        done = daemon.cli(command, name)
+        assert (done.returncode, done.stdout) == (4, "")
+        assert done.stderr.endswith(f'did you mean "{meant}"?\n')
+    assert len(daemon.records()) == 1
+
+
+def test_nudge_says_what_came_of_it(start_daemon, receiver):
+    teams = {"t": {"webhook": receiver.url}, "quiet": {"mode": "shadow"}}
+    daemon = start_daemon(policy={"settle": "50ms"}, teams=teams)
+    daemon.post(*stalled(), *stalled(team="quiet"), *stalled(team="deaf"), event("session_started", "free"))
+    daemon.post(task("2", owner="busy"), event("turn_started", "busy"))
+    daemon.post(*stalled("sure"), event("report", "sure", state="still_working"))
+
+    assert daemon.cli("nudge", "T/Ana").stdout == "Nudged t/ana.\n"
+    assert [post.body["reason"] for post in receiver.posts] == ["manual_retry"]
+    assert outcome(daemon, "nudge", "quiet") == ("shadow", 0)
+    assert outcome(daemon, "nudge", "deaf") == ("undeliverable", 5)
+    assert outcome(daemon, "nudge", "t/free") == ("dropped", 5)
+    assert "reported that it is still working" in daemon.cli("nudge", "t/sure").stdout
+    waiting = daemon.cli("nudge", "t/busy").stdout
+    assert waiting == "The nudge for t/busy has to wait.\n  It is working. This ends when its turn ends.\n"
+    daemon.post(event("turn_settled", "busy"))
+    receiver.wait_for(member="busy", reason="manual_retry")
+    assert "has 4 members; name one" in daemon.cli("nudge", "t").stderr
+
+
+def test_pauses_of_a_team_and_of_a_member_are_told_apart(start_daemon):
+    daemon = start_daemon()
+    daemon.post(*stalled("ana"), *stalled("bo"))
+    assert outcome(daemon, "resume", "t/ana") == ("not_paused", 0)
+    assert daemon.cli("pause", "t", "--for", "1h30m").stdout.startswith("Paused team t for 1h30m.")
+    (paused,) = daemon.records("paused")
+    assert paused["until"] - paused["received"] == pytest.approx(5400, abs=10)
+    assert outcome(daemon, "pause", "t/bo") == ("paused", 0)
+    assert daemon.cli("resume", "t/ana").stdout == (
+        "t/ana is still paused, because its whole team is.\n  $ agentwatchd resume t\n"
+    )
+    assert json.loads(daemon.cli("resume", "t", "--json").stdout)["still_paused"] == ["t/bo"]
+    assert [member["hold"] for member in daemon.members()] == [None, "paused"]
+
+
+def test_a_bare_team_name_resumes_its_only_member(start_daemon):
+    daemon = start_daemon()
+    daemon.post(*stalled(), event("paused"))
+    assert outcome(daemon, "resume", "t") == ("resumed", 0)
+    assert daemon.member("t", "ana")["hold"] is None
+
+
+@pytest.mark.parametrize("duration", ["soon", "0s", ""])
+def test_a_bad_duration_pauses_nothing(start_daemon, duration):
+    daemon = start_daemon()
+    daemon.post(*stalled())
+    done = daemon.cli("pause", "t", "--for", duration)
+    assert done.returncode == 1 and "--for: " in done.stderr
+    assert not daemon.records("paused")
+
+
+def test_reset_closes_the_breaker_and_says_what_still_holds(start_daemon):
+    daemon = start_daemon(policy=QUICK)
+    daemon.post(*storm(time.time()), event("paused"))
+    output = daemon.cli("reset", "t").stdout
+    assert "halted for taking steps faster" in output and "An operator paused it" in output
+    assert daemon.member("t", "ana")["breakers"] == []
+    assert outcome(daemon, "reset", "t/ana") == ("not_tripped", 0)
