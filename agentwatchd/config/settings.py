@@ -8,9 +8,8 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from agentwatchd.config.hosts import HostsSettings
 from agentwatchd.config.values import Address, Section, Url, UserPath, split_address
-from agentwatchd.core.limits import Limits
 from agentwatchd.core.names import HostName, Name, name_key
-from agentwatchd.core.policy import Mode, Policy, Rulebook
+from agentwatchd.core.policy import Limits, Mode, Policy, Rulebook
 from agentwatchd.core.times import DAY, MINUTE, Duration
 
 PositiveDuration = Annotated[Duration, Field(gt=0)]

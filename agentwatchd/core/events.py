@@ -1,8 +1,9 @@
 """Everything that can be told to the supervisor."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import PydanticUseDefault
 
 from agentwatchd.core.names import HostName, Label, Name, Text
 from agentwatchd.core.times import Timestamp
@@ -14,6 +15,17 @@ ReviewState = Literal["requested", "started", "changes_requested", "approved"]
 ReportState = Literal["still_working", "blocked", "caught_up"]
 Origin = Literal["person", "nudge", "host"]
 TurnOutcome = Literal["completed", "failed", "interrupted", "rate_limited", "fatal"]
+T = TypeVar("T")
+
+
+def _default_if_null(value: object) -> object:
+    if value is None:
+        raise PydanticUseDefault
+    return value
+
+
+# Many encoders write null for a field that is not set.
+OrNull = Annotated[T, BeforeValidator(_default_if_null)]
 
 
 class Model(BaseModel):
@@ -21,17 +33,17 @@ class Model(BaseModel):
 
 
 class Review(Model):
-    id: Label = ""
+    id: OrNull[Label] = ""
     reviewer: Label | None = None
     state: ReviewState
 
 
 class Task(Model):
     id: Name
-    subject: Text = ""
+    subject: OrNull[Text] = ""
     status: TaskStatus
     owner: Label | None = None
-    blocked_by: Annotated[tuple[Name, ...], Field(max_length=MAX_LIST)] = ()
+    blocked_by: OrNull[Annotated[tuple[Name, ...], Field(max_length=MAX_LIST)]] = ()
     needs_clarification: Literal["lead", "user"] | None = None
     review: Review | None = None
     note: Text | None = Field(None, description="The last word of its reviewer or lead")
@@ -62,8 +74,8 @@ class RuntimeEvent(MemberEvent):
 
 class MemberJoined(MemberEvent):
     type: Literal["member_joined"] = "member_joined"
-    host: HostName = "generic"
-    lead: bool = False
+    host: OrNull[HostName] = "generic"
+    lead: OrNull[bool] = False
 
 
 class MemberLeft(MemberEvent):
@@ -99,7 +111,7 @@ class Report(MemberEvent):
     state: ReportState
     note: Text | None = None
     fingerprint: Label | None = None
-    task_ids: Annotated[tuple[Text, ...], Field(max_length=MAX_LIST)] = ()
+    task_ids: OrNull[Annotated[tuple[Text, ...], Field(max_length=MAX_LIST)]] = ()
     lease: float | None = None
     failed_check: Literal["identity_mismatch", "invalid_report_token"] | None = Field(
         None, description="Set by the MCP server, which alone can check a caller and its token"
@@ -122,7 +134,7 @@ class SessionStarted(RuntimeEvent):
 
 class SessionEnded(RuntimeEvent):
     type: Literal["session_ended"] = "session_ended"
-    outcome: Literal["closed", "lost"] = "closed"
+    outcome: OrNull[Literal["closed", "lost"]] = "closed"
 
 
 class TurnStarted(RuntimeEvent):
@@ -132,16 +144,16 @@ class TurnStarted(RuntimeEvent):
 
 class TurnSettled(RuntimeEvent):
     type: Literal["turn_settled"] = "turn_settled"
-    outcome: TurnOutcome = "completed"
+    outcome: OrNull[TurnOutcome] = "completed"
     retry_at: Timestamp | None = None
-    background: Annotated[int, Field(ge=0, le=1_000_000)] = 0
-    asked: bool = False
+    background: OrNull[Annotated[int, Field(ge=0, le=1_000_000)]] = 0
+    asked: OrNull[bool] = False
     can_continue: bool = Field(False, description="The host is waiting, and takes a nudge in the reply")
 
 
 class Step(RuntimeEvent):
     type: Literal["step"] = "step"
-    empty: bool = False
+    empty: OrNull[bool] = False
 
 
 class ToolStarted(RuntimeEvent):
@@ -168,14 +180,14 @@ class ProviderWaiting(RuntimeEvent):
 
 class InputRequested(RuntimeEvent):
     type: Literal["input_requested"] = "input_requested"
-    request: Label = ""
-    kind: Literal["permission", "question"] = "permission"
+    request: OrNull[Label] = ""
+    kind: OrNull[Literal["permission", "question"]] = "permission"
 
 
 class InputResolved(RuntimeEvent):
     type: Literal["input_resolved"] = "input_resolved"
-    request: Label = ""
-    kind: Literal["permission", "question"] = "permission"
+    request: OrNull[Label] = ""
+    kind: OrNull[Literal["permission", "question"]] = "permission"
 
 
 # The feed

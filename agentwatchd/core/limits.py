@@ -2,21 +2,11 @@
 
 from collections.abc import Sequence
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
-
 from agentwatchd.core.events import Event, RuntimeEvent, TaskUpdated
 from agentwatchd.core.names import name_key
+from agentwatchd.core.policy import Limits
 from agentwatchd.core.roster import Roster
 from agentwatchd.errors import UserError
-
-
-class Limits(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    teams: PositiveInt = 20_000
-    members: PositiveInt = 50_000
-    sessions: PositiveInt = 100_000
-    tasks: PositiveInt = 200_000
 
 
 class OverLimit(UserError):

@@ -28,7 +28,7 @@ def _explain(error: ValidationError, unit: str, position: int) -> BadEvent:
     location = list(first["loc"])
     if location and isinstance(index := location[0], int):
         position, location = index + 1, location[1:]
-    problem = first["msg"]
+    problem = first["msg"].replace("at line 1 column", "at column")
     if first["type"] == "union_tag_not_found":
         return BadEvent(unit, position, "type", "Field required")
     if first["type"] == "union_tag_invalid":

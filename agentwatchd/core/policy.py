@@ -76,6 +76,15 @@ class Policy(BaseModel):
     abort_hung: bool = False
 
 
+class Limits(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    teams: PositiveInt = 20_000
+    members: PositiveInt = 50_000
+    sessions: PositiveInt = 100_000
+    tasks: PositiveInt = 200_000
+
+
 @dataclass(frozen=True)
 class Rulebook:
     """The defaults, and the teams that differ, by name key."""

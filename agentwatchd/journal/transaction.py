@@ -8,9 +8,9 @@ from pydantic import Field, TypeAdapter
 
 from agentwatchd.core.decisions import Decision, Halt, Nudge
 from agentwatchd.core.events import Event, TaggedEvent
-from agentwatchd.core.limits import Limits, check_limits
+from agentwatchd.core.limits import check_limits
 from agentwatchd.core.names import name_key
-from agentwatchd.core.policy import Rulebook
+from agentwatchd.core.policy import Limits, Rulebook
 from agentwatchd.core.state import Member
 from agentwatchd.core.world import World
 from agentwatchd.journal.outbox import Outbox

@@ -149,3 +149,10 @@ def test_text_that_was_cut_inside_an_emoji_is_taken(daemon, team):
     body = json.dumps(task(team=team, subject="😀 \\ud83d \ud83d"))
     assert daemon.http.post("/v1/events", content=body).is_success
     assert daemon.records(team=team)[0]["task"]["subject"] == "😀 \\ud83d \ufffd"
+
+
+def test_null_stands_for_an_optional_field_that_is_not_set(daemon, team):
+    daemon.post(
+        task(team=team, subject=None, blocked_by=None), event("turn_settled", team=team, outcome=None)
+    )
+    assert daemon.records("turn_settled", team=team)[0]["outcome"] == "completed"
