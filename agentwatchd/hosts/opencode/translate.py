@@ -147,7 +147,7 @@ class Translator:
         if self._stopped:
             return "interrupted"
         if error := self._error:
-            lacks_model = error.message.startswith("ProviderModelNotFoundError")
+            lacks_model = "Model not found" in error.message
             if error.name in _FATAL_ERRORS or error.status in (401, 402, 403) or lacks_model:
                 return "fatal"
             return "rate_limited" if error.status == 429 else "failed"
