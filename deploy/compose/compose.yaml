@@ -24,7 +24,7 @@ services:
       default:
         aliases: [agentwatchd]
 
-  # Puts the plugin and the MCP entry where OpenCode reads them, and ends.
+  # Puts the plugin where OpenCode reads it, and ends.
   connect:
     <<: [*confined, *image]
     command: [connect, opencode, --yes]

@@ -53,7 +53,7 @@ spec:
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       initContainers:
-        # Puts the plugin and the MCP entry where OpenCode reads them, and ends.
+        # Puts the plugin where OpenCode reads it, and ends.
         - name: connect
           image: agentwatchd:0.1.0
           args: [connect, opencode, --yes]

@@ -51,8 +51,9 @@ class Scene:
         await self.engine.submit(parse_json(json.dumps(events).encode()))
 
     async def wait(self, seconds):
-        for _ in range(seconds):
-            self.now += 1
+        """In steps too short to be taken for a suspension."""
+        for _ in range(seconds // 4):
+            self.now += 4
             await self.engine.transact(lambda _tx: None)
 
     async def play(self, team):
@@ -110,7 +111,7 @@ class Scene:
 
         await self.engine.transact(deliver_and_forget)
         self.now += 3600  # The machine sleeps.
-        await self.wait(1)
+        await self.wait(4)
 
 
 async def make(folder):
