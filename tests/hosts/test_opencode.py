@@ -41,7 +41,8 @@ export const Spinner = async ({ client }) => {
     event: async ({ event: { type, properties } }) => {
       const { kind, messageID } = first.get(properties.sessionID) ?? {}
       if (type !== "session.idle" || !kind?.startsWith("spin")) return
-      const body = kind === "spin noop" ? { messageID, parts: [] } : { parts: [{ type: "text", text: "again" }] }
+      const again = { parts: [{ type: "text", text: "again" }] }
+      const body = kind === "spin noop" ? { messageID, parts: [] } : again
       client.session.promptAsync({ path: { id: properties.sessionID }, body })
     },
   }
@@ -184,7 +185,7 @@ def test_all_five_storms_are_stopped_beside_a_working_session(sandbox, model, op
 
 def test_works_as_before_without_the_daemon_which_then_catches_up(sandbox, model, opencode, daemon):
     connect(sandbox, daemon)
-    words = itertools.repeat("word", 20_000)
+    words = itertools.repeat("word", 3000)
     scripts = {NUDGE: RECOVER, "stall": STALL, "hang": steps(OPEN, Hang()), "talk": Reply(" ".join(words))}
     model.script = by_prompt(scripts)
     server = opencode.serve()

@@ -82,6 +82,8 @@ def missed(snapshot: Snapshot, turn: list[ev.MemberEvent], known: Session | None
     """What the journal lacks of that turn. One that it has must not refill a budget or lift a hold again."""
     prompted = snapshot.prompt is not None and snapshot.prompt.info.created / 1000 > _heard_until(known)
     busy, was_busy = snapshot.status.type != "idle", known is not None and known.turn_open
+    if not snapshot.info.parent:  # First, as a turn's end is a stall only on the agenda that it left.
+        yield todos_replaced(snapshot.todos)
     if known and was_busy and busy:
         open_calls = {event.call for event in turn if isinstance(event, ev.ToolStarted)}
         open_asks = {event.request for event in turn if isinstance(event, ev.InputRequested)}
@@ -99,8 +101,6 @@ def missed(snapshot: Snapshot, turn: list[ev.MemberEvent], known: Session | None
                 yield event
     if snapshot.info.undone and not (known and known.interrupted and not prompted):
         yield ev.TurnSettled(**NOBODY, outcome="interrupted")
-    if not snapshot.info.parent:
-        yield todos_replaced(snapshot.todos)
 
 
 def _heard_until(known: Session | None) -> float:
