@@ -181,12 +181,14 @@ class HookedHost(Host):
                         **who, host=self.name, cwd=hook.cwd, headless=not interactive, run=origin.run
                     )
                     found.insert(0, again)
+                elif hook.hook_event_name == "SessionStart" and not parent and _has_todos(tx.world, who):
+                    found.insert(0, todo_list(who, ()))  # An earlier session's, which this one cannot change.
                 return [*_orphans(tx.world.member_of_session(session.id), session, found), *found]
 
             return self.context.directory.report_in(tx, sighting, events)
 
         receipt = await self.context.engine.transact(report)
-        if receipt and not parent and not origin.run:
+        if receipt and not parent:
             self._look_after(hook.session_id, FIRST_LOOK, pid)
         return receipt or Receipt()
 
@@ -272,6 +274,11 @@ def read_tail(transcript: Path) -> list[Json]:
 def _session(world: World, session_id: str) -> Session | None:
     member = world.member_of_session(session_id)
     return member.sessions.get(session_id) if member else None
+
+
+def _has_todos(world: World, who: Who) -> bool:
+    member = world.member(who["team"], who["member"])
+    return bool(member and member.todos)
 
 
 def _orphans(member: Member | None, session: Session, events: list[ev.Event]) -> Iterator[ev.Event]:

@@ -34,8 +34,12 @@ PATIENCE = 5.0  # For one answer of the daemon.
 @dataclass(frozen=True)
 class _Daemon:
     settings: Settings
-    operator_token: str | None
+    operator_token: str | None  # None for the usual daemon's, which the client finds itself.
     host_token: str
+
+    @property
+    def is_private(self) -> bool:
+        return self.operator_token is not None
 
 
 def supervise(
@@ -55,6 +59,8 @@ def supervise(
         launch: Launch = import_module(f"agentwatchd.run.launchers.{host}").launch(job)
         env = {**os.environ, **launch.env, "AGENTWATCHD_RUN": run}
         env.pop("AGENTWATCHD_TOKEN", None)  # With it the agent could lift its own limits.
+        if daemon.is_private:  # Silences the hooks that `connect` installed for the usual one.
+            env["AGENTWATCHD_RUN_URL"] = daemon.settings.url
         if seat:
             env["AGENTWATCHD_MEMBER"] = seat
         if stop := child.pending_stop():

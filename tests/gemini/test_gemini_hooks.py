@@ -1,9 +1,13 @@
 import json
+import os
+import pty
+import subprocess
 import time
 
 import pytest
 
 from tests.run.hooks import Hooks
+from tests.support.daemon import QUICK
 
 
 @pytest.fixture
@@ -70,6 +74,25 @@ def test_a_turn_that_ends_on_a_providers_error_is_not_continued(fire, tmp_path, 
     assert fire.daemon.records("turn_settled", outcome=outcome)
     fire("BeforeAgent", time.time() + 1)
     assert fire("AfterAgent", transcript_path=str(transcript))["decision"] == "deny"
+
+
+def test_a_session_at_a_terminal_is_escalated_unless_nudges_are_opted_in(start_daemon):
+    daemon = start_daemon(policy=QUICK, alerts={"desktop": False})
+    daemon.cli("connect", "gemini", "--yes")
+    fire, (keyboard, terminal) = Hooks(daemon, "gemini"), pty.openpty()
+    with subprocess.Popen(["gemini", "-c", "read -r line"], executable="sh", stdin=terminal) as host:
+        try:
+            daemon.http.headers["X-Agentwatchd-Pid"] = str(host.pid)
+            fire("BeforeAgent", run="")
+            fire("AfterTool", run="", **todos("pending"))
+            assert fire("AfterAgent", run="") == {}
+            daemon.wait_for_record("escalate", reason="undeliverable")
+            fire("BeforeAgent", run="")
+        finally:
+            host.kill()
+            os.close(keyboard)
+            os.close(terminal)
+    daemon.wait_for_record("session_ended", outcome="lost")
 
 
 def test_unknown_events_are_counted_and_odd_values_are_no_server_error(fire):

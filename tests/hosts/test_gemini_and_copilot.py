@@ -6,6 +6,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
+import tomlkit
 
 from tests.hosts.harness.script import Call, Hang, HttpError, Shell, Todos, by_prompt, steps
 from tests.hosts.harness.waiting import wait_for
@@ -197,6 +198,7 @@ def test_no_content_is_kept(sandbox, model, host, daemon):
 
 
 def test_at_a_terminal(sandbox, model, host, daemon):
+    gemini = host.name == "gemini"
     model.script = by_prompt(
         {
             NUDGE: REPORT_THEN_FINISH,
@@ -205,11 +207,12 @@ def test_at_a_terminal(sandbox, model, host, daemon):
             "permit": steps(Shell("touch file"), "Touched."),
             "refuse": HttpError(400),
             "start": STALL,
+            "spin": lambda request: Call("glob", pattern=f"*.{request.step}") if gemini else storm(request),
         }
     )
     connect(sandbox, host)
     terminal = host.terminal(
-        "--allow-tool=agentwatchd" if host.name == "copilot" else "--allowed-tools=write_todos"
+        *(["--allowed-tools=write_todos"] if gemini else ["--allow-tool=agentwatchd,shell(echo)"])
     )
 
     def hold_is(hold):
@@ -227,7 +230,7 @@ def test_at_a_terminal(sandbox, model, host, daemon):
     hold_is("interrupted")
     submit("permit")
     hold_is("waiting_on_human")
-    terminal.wait_for("Allow once" if host.name == "gemini" else "Do you want to")
+    terminal.wait_for("Allow once" if gemini else "Do you want to")
     time.sleep(1)  # A dialog ignores keys at first.
     terminal.press("Escape")
     hold_is("interrupted")
@@ -238,6 +241,10 @@ def test_at_a_terminal(sandbox, model, host, daemon):
     submit("start")
     terminal.wait_for("All done.")
     assert len(daemon.records("nudge")) == len(daemon.records("accept")) == 1
+
+    submit("spin")
+    hold_is("breaker_open")
+    terminal.wait_for("agentwatchd reset")
 
 
 def test_copilot_in_a_loop_of_reads_is_signalled(sandbox, model, copilot):
@@ -264,8 +271,8 @@ def test_gemini_3_keeps_its_agenda_in_the_tracker(sandbox, model, gemini):
 
 
 def test_gemini_under_run_keeps_the_users_policies_hooks_and_memory(sandbox, model, gemini):
-    rule = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "touch"\ndecision = "deny"\npriority = 900\n'
-    sandbox.write(".gemini/policies/mine.toml", rule)
+    rule = {"toolName": "run_shell_command", "commandPrefix": "touch", "decision": "deny", "priority": 900}
+    sandbox.write(".gemini/policies/mine.toml", tomlkit.dumps({"rule": [rule]}))
     sandbox.write(".gemini/GEMINI.md", "Remember the parsnips.")
     gemini.configure(hooks={"SessionStart": [{"hooks": [{"type": "command", "command": "echo >> mine"}]}]})
     model.script = steps(Shell("touch forbidden"), "Finished.")

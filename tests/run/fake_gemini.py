@@ -46,5 +46,6 @@ def wait():
         time.sleep(0.02)
 
 
+fire("SessionStart")
 fire("BeforeAgent")
 exec(sys.argv[1])

@@ -120,6 +120,11 @@ def test_as_takes_a_members_tasks_unless_someone_else_is_that_member(user, daemo
     assert (first.communicate(timeout=60)[0], first.returncode) == ("4\n", 91)
 
 
+def test_a_members_next_run_does_not_inherit_a_todo_list(user, daemon):
+    assert user.run("todo('pending')", "--as", "shop/ana")[0] == 91
+    assert user.run("print(stop())", "--as", "shop/ana") == (0, "0\n", "")
+
+
 def test_a_private_daemon_has_the_users_policy_and_sends_their_alerts(user, receiver):
     alerts = {"desktop": False, "urls": [f"json://127.0.0.1:{receiver.port}/"]}
     user.configure(policy=QUICK_TRIP | {"nudges_per_fingerprint": 1}, alerts=alerts)

@@ -17,7 +17,9 @@ EVENTS = (
     "SessionEnd",
 )
 # In CI, Gemini gives a hook only the variables that its entry names.
-_PASSED_ON = {name: f"${{{name}:-}}" for name in ("AGENTWATCHD_RUN", "AGENTWATCHD_MEMBER")}
+_PASSED_ON = {
+    name: f"${{{name}:-}}" for name in ("AGENTWATCHD_RUN", "AGENTWATCHD_RUN_URL", "AGENTWATCHD_MEMBER")
+}
 
 
 def settings_file(site: Site) -> Path:
