@@ -6,11 +6,11 @@ Scale 1 is 100 teams, 1,000 members and a 5,000-task board. Under load, each sec
 
 import itertools
 import sys
-import tempfile
 import time
-from pathlib import Path
 from urllib.parse import urlencode
 
+from bench import processes
+from bench.processes import cpu_seconds
 from tests.dashboard.browsing import chromium, sign_in_url
 from tests.dashboard.scenes import crowd
 from tests.support.daemon import DaemonProcess
@@ -23,11 +23,6 @@ PAGES = {
     "member": ({"team": "team-0", "member": "member-1"}, ".chart"),
 }
 CALM = {"idle_grace": "1h", "stale_after": "1h", "board_stuck_after": "1h", "turn_hung_after": "1h"}
-
-
-def daemon_cpu(daemon: DaemonProcess) -> float:
-    threads = Path(f"/proc/{daemon.process.pid}/task").glob("*/schedstat")
-    return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
 
 
 def traffic(members: list[tuple[str, str]], tasks: int):
@@ -43,20 +38,16 @@ def traffic(members: list[tuple[str, str]], tasks: int):
 
 def cpu_under_load(daemon: DaemonProcess, batches) -> float:
     """Percent of a core, for each second's worth of events."""
-    before, started = daemon_cpu(daemon), time.monotonic()
+    before, started = cpu_seconds(daemon.process.pid), time.monotonic()
     for number in range(SECONDS * BATCHES):
         daemon.post(*next(batches))
         time.sleep(max(started + (number + 1) / BATCHES - time.monotonic(), 0))
-    return 100 * (daemon_cpu(daemon) - before) / SECONDS
+    return 100 * (cpu_seconds(daemon.process.pid) - before) / SECONDS
 
 
 def main(scale: int) -> None:
     settings = {"policy": CALM, "log_level": "error", "journal": {"checkpoint_every": 10**9}}
-    with (
-        tempfile.TemporaryDirectory() as home,
-        DaemonProcess(home, settings) as daemon,
-        chromium() as browser,
-    ):
+    with processes.daemon(**settings) as daemon, chromium() as browser:
         batches = traffic(crowd(daemon, 100 * scale, 1000 * scale, 5000 * scale), 5000 * scale)
         calls = ("tool_started", "tool_finished") * 1000
         daemon.post(*(event(kind, "member-1", "team-0") for kind in calls))
@@ -74,10 +65,10 @@ def main(scale: int) -> None:
         for name, (query, drawn) in PAGES.items():
             page.evaluate("location.hash = 'team=none'")
             page.get_by_text("Not found").wait_for()
-            before = time.monotonic(), daemon_cpu(daemon), browser_cpu()
+            before = time.monotonic(), cpu_seconds(daemon.process.pid), browser_cpu()
             page.evaluate("address => location.hash = address", urlencode(query))
             page.locator(drawn).first.wait_for()
-            after = time.monotonic(), daemon_cpu(daemon), browser_cpu()
+            after = time.monotonic(), cpu_seconds(daemon.process.pid), browser_cpu()
             wall, served, drew = (1000 * (end - start) for start, end in zip(before, after, strict=True))
             loaded = cpu_under_load(daemon, batches)
             drawing = 100 * (browser_cpu() - after[2]) / (time.monotonic() - after[0])
@@ -88,9 +79,11 @@ def main(scale: int) -> None:
 
         page.evaluate("location.hash = ''")
         time.sleep(35)  # Until every open turn has gone quiet, which redraws its line once.
-        before_rest = daemon_cpu(daemon)
+        before_rest = cpu_seconds(daemon.process.pid)
         time.sleep(SECONDS)
-        print(f"at rest with the overview open: daemon {1000 * (daemon_cpu(daemon) - before_rest):.2f} ms")
+        print(
+            f"at rest with the overview open: daemon {1000 * (cpu_seconds(daemon.process.pid) - before_rest):.2f} ms"
+        )
 
 
 if __name__ == "__main__":

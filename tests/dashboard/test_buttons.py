@@ -16,10 +16,11 @@ def result(page):
 def test_a_nudge_is_sent(daemon, page, visit, receiver, result):
     daemon.post(*stalled())
     visit(daemon, team="t", member="ana")
-    press(page, "Nudge now")
+    page.get_by_role("button", name="Nudge now").dblclick()
     expect(result).to_contain_text("A nudge is on its way")
     assert receiver.wait_for()[0].body["reason"] == "manual_retry"
     expect(region(page, "Event log")).to_contain_text("Delivered")
+    assert len(daemon.records("nudge_requested")) == 1
 
 
 def test_a_nudge_waits_for_a_turn_to_end(daemon, page, visit, receiver, result):

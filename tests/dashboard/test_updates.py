@@ -1,5 +1,6 @@
 """What the stream carries, and when."""
 
+import signal
 import time
 from datetime import datetime
 from typing import get_args
@@ -69,6 +70,15 @@ def test_a_burst_is_coalesced_and_each_record_comes_once(daemon):
             received, frames = received + next(updates)["records"], frames + 1
     assert [record["call"] for record in received[1:]] == [str(number) for number in range(100)]
     assert frames <= 4 * (time.monotonic() - started) + 2
+
+
+def test_a_reload_of_the_settings_redraws(daemon):
+    daemon.post(*stalled())
+    with page_updates(daemon) as updates:
+        assert first(updates, bool)["next"]["action"] == "nudge"
+        daemon.configure({"mode": "shadow"})
+        daemon.process.send_signal(signal.SIGHUP)
+        assert first(updates, bool)["next"]["action"] == "shadow_nudge"
 
 
 def test_every_hold_has_a_label():

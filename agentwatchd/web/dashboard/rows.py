@@ -13,9 +13,8 @@ from agentwatchd.web.dashboard.wording import hold_label, sentence, status
 Part = dict[str, Any]
 
 _LIMITS = {"nudges_per_fingerprint", "daily_limit", "storm_steps", "storm_window"}
-LIVELY_FOR = (
-    30.0  # After its last event, a working member's line shows no countdown, which each step would move.
-)
+# For this long after an event, a working member's line shows no countdown, which each step would move.
+LIVELY_FOR = 30.0
 LINGERS_FOR = 10 * MINUTE  # A lone member with nothing to do stays in sight for this long.
 
 

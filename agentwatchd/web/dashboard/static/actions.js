@@ -9,28 +9,23 @@ const dialog = document.getElementById("pause");
 const form = dialog.querySelector("form");
 const complaint = document.getElementById("pause-error");
 const results = document.getElementById("results");
-let underWay = false;
 let hideTimer;
 
 const nameOf = ({ team, member }) => (member ? `${team} / ${member}` : team);
 
 export function button(action, target, { label = LABELS[action], primary = false } = {}) {
-  const onclick = () => (action === "pause" ? askHowLong(target) : send({ action, ...target }).catch(showFailure));
+  const onclick = (event) => {
+    if (event.detail > 1) return; // A double click is one press.
+    if (action === "pause") askHowLong(target);
+    else send({ action, ...target }).catch(showFailure);
+  };
   return h("button", { type: "button", class: primary ? "primary" : null, onclick }, label);
 }
 
-async function send(request) {
-  if (underWay) return; // A double click is one press.
-  underWay = true;
-  try {
-    show(nameOf(request), await post("actions", request));
-  } finally {
-    underWay = false;
-  }
-}
+const send = async (request) => show(nameOf(request), await post("actions", request));
 
 const reasonOf = (error) => (error instanceof Refused ? error.message : "The daemon did not answer.");
-const showFailure = (error) => show("", { title: "That did not work", text: reasonOf(error), failed: true });
+const showFailure = (error) => show("", { title: "Not confirmed", text: reasonOf(error), failed: true });
 
 function show(name, { done, title, text, failed }) {
   const hide = () => patch(results, []);

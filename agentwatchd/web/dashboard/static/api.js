@@ -1,6 +1,7 @@
 // The way to the daemon. The pass lives in this origin's storage, which no other port or site can read.
 
 const PASS = "agentwatchd.pass";
+const PATIENCE = 20_000;
 const RETRY_DELAYS = [250, 500, 1000, 2000, 3000];
 
 export class Refused extends Error {
@@ -17,7 +18,11 @@ async function call(path, options = {}) {
   return reply;
 }
 
-export const post = async (path, body) => (await call(path, { method: "POST", body: JSON.stringify(body) })).json();
+export async function post(path, body) {
+  const reply = await call(path, { method: "POST", body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE) });
+  return reply.json();
+}
+
 export const hasPass = () => localStorage.getItem(PASS) !== null;
 export const signOut = () => localStorage.removeItem(PASS);
 

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import * as ui from "./pieces.js";
+import { MOST_RECORDS } from "./records.js";
 import { spansOf, stepRates } from "./spans.js";
 import { clock, duration, now, timeOf } from "./time.js";
 
@@ -58,6 +59,7 @@ export function activity(records, sessions, limits, view, redraw) {
       "p.legend",
       LEGEND.map(([type, tone, name]) => h("span", h("svg", { viewBox: "-7 -7 14 14" }, h("path.marker", { class: tone, d: SHAPES[type] ?? DOT })), name)),
       marks.some(({ record }) => record.shadow) && h("span", "Hollow: shadow, recorded only"),
+      records.length >= MOST_RECORDS && h("span", `Nothing before ${clock(timeOf(records[0]))} is drawn`),
       h("span.aside", `Peak: ${rateText}`),
     ),
   );

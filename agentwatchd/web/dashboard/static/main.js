@@ -5,10 +5,10 @@ import { h, patch } from "./dom.js";
 import { memberPage } from "./member.js";
 import { overview } from "./overview.js";
 import { linkTo } from "./pieces.js";
+import { MOST_RECORDS } from "./records.js";
 import { teamPage } from "./team.js";
 import { clock, followClock, now } from "./time.js";
 
-const MOST_RECORDS = 2000;
 const TYPING_PAUSE = 150;
 const THEME = "agentwatchd.theme";
 const LINK = { connecting: ["Connecting", "quiet"], live: ["Live", "good"], lost: ["Not connected", "bad"] };
@@ -16,8 +16,7 @@ const main = document.getElementById("page");
 
 let page; // What the address names, what the daemon has sent of it, and how the reader has arranged it.
 let link = "connecting";
-let stream, lostAt, drawPlanned, askTimer;
-let codeRefused = false;
+let stream, lostAt, drawPlanned, askTimer, signInFailure;
 
 async function navigate() {
   const address = new URLSearchParams(location.hash.slice(1));
@@ -25,7 +24,7 @@ async function navigate() {
     const code = address.get("code");
     address.delete("code");
     history.replaceState(null, "", location.pathname + (address.size ? `#${address}` : ""));
-    codeRefused = await signIn(code).then(() => false, () => true);
+    signInFailure = await signIn(code).catch((error) => error);
   }
   const [team, member] = [address.get("team"), address.get("member")];
   const query = team ? (member ? { team, member } : { team }) : {};
@@ -88,7 +87,8 @@ function redraw() {
 
 function content() {
   if (!hasPass()) {
-    const why = codeRefused ? "That address has been used or has expired. For a new one, run this" : "Run this";
+    const cause = signInFailure?.status ? "That address has been used or has expired." : "The daemon did not answer.";
+    const why = signInFailure ? `${cause} For a new address, run this` : "Run this";
     return notice("Sign in", `${why} on the daemon’s machine:`, h("pre", "agentwatchd open"), h("p.dim", "With ", h("code", "--print"), " it prints an address to paste into any browser."));
   }
   if (!page.parts) return { body: [] };

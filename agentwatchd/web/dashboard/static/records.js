@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import * as ui from "./pieces.js";
 import { clock, since } from "./time.js";
 
+export const MOST_RECORDS = 2000;
 const ROUTINE = new Set(["step", "tool_started", "tool_finished", "runtime_activity", "stall"]);
 const NOT_NEWS = new Set(["stall", "delivery", "forget"]);
 const ORIGINS = { person: "By a person", nudge: "By a nudge", host: "By its host" };
