@@ -14,8 +14,8 @@ MOST_CALLS = 5  # Spelled out in sentences. The table marks them all.
 _HEADER = ("MEMBER", "STATE", "OPEN", "NUDGES", "HOLD", "NEXT", "BECAUSE")
 _ACTIONS = {"nudge": "nudge", "shadow_nudge": "shadow nudge", "escalate": "alert"}
 _FIRST_STEPS = (
-    ("agentwatchd connect claude", "or codex, opencode, gemini, copilot; then start a session"),
-    ("agentwatchd doctor", "if a session is running and does not appear"),
+    ("agentwatchd connect claude", "or codex, opencode, gemini, copilot"),
+    ("agentwatchd doctor", "if a new session does not appear here"),
     ("agentwatchd demo", "to watch a scripted team first"),
 )
 
@@ -72,16 +72,22 @@ def _attention(calls: list[Json], now: float, most: int) -> list[str]:
     return [*lines, ""]
 
 
-def _urgency(member: Json) -> tuple[bool, bool]:
-    return not member["escalations"], member["state"] == "inactive"
+def _urgency(member: Json) -> tuple[bool, ...]:
+    return not member["escalations"], not _awaits_nudge(member), _is_away(member)
+
+
+def _awaits_nudge(member: Json) -> bool:
+    return bool(member["next"] and member["next"]["action"] != "escalate")
+
+
+def _is_away(member: Json) -> bool:
+    return bool(member["state"] == "inactive" or member["hold"] == "offline")
 
 
 def _style(member: Json) -> Style:
     if member["escalations"]:
         return "red"
-    if member["next"] and member["next"]["action"] in ("nudge", "deliver"):
-        return "yellow"
-    return "dim" if member["state"] == "inactive" or member["hold"] == "offline" else ""
+    return "yellow" if _awaits_nudge(member) else "dim" if _is_away(member) else ""
 
 
 def _row(member: Json, now: float) -> tuple[str, ...]:
@@ -95,6 +101,8 @@ def _row(member: Json, now: float) -> tuple[str, ...]:
         next_, reason = "-", ""
     elif coming["action"] == "deliver":
         next_, reason = "sending", coming["reason"]
+    elif coming["reason"] in ("turn_hung", "tool_hung"):  # Every healthy turn has one of these ahead.
+        next_, reason = f"alert if silent {_time_left(coming['at'], now)}", ""
     else:
         next_, reason = f"{_ACTIONS[coming['action']]} in {_time_left(coming['at'], now)}", coming["reason"]
     return (

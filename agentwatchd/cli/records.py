@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Annotated
 
 import typer
+from rich.cells import cell_len
 
 from agentwatchd.cli.api import Api, DaemonDown, Record
 from agentwatchd.cli.common import ConfigOption, JsonOption, counted, full_name, json_line, print_json, warn
@@ -44,8 +45,9 @@ def tail(
     def wanted(record: Record) -> bool:
         return is_theirs(record) and (not decisions or record["type"] in DECISIONS)
 
-    show = print_json if json else _Printer()
-    for record in _latest(api, last, lines, wanted):
+    earlier = _latest(api, last, lines, wanted)
+    show = print_json if json else _Printer(earlier)
+    for record in earlier:
         show(record)
     sys.stdout.flush()
     for record in filter(wanted, _follow(api, last)) if follow else ():
@@ -90,17 +92,23 @@ def _follow(api: Api, after: int) -> Iterator[Record]:
 class _Printer:
     """A line a record, and the date whenever it is not that of the line before."""
 
-    def __init__(self) -> None:
+    def __init__(self, first: list[Record]) -> None:
         self._day, self._name_width = time.strftime("%Y-%m-%d"), 0
+        for record in first:
+            self._padded_name(record)
+
+    def _padded_name(self, record: Record) -> str:
+        name = printable(full_name(record["team"], record.get("member")))
+        self._name_width = min(max(self._name_width, cell_len(name)), 32)
+        return name + " " * (self._name_width - cell_len(name))
 
     def __call__(self, record: Record) -> None:
         day, clock = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record["received"])).split()
         if day != self._day:
             self._day = day
             print(paint(day, "bold"))
-        kind, name = record["type"], printable(full_name(record["team"], record.get("member")))
-        self._name_width = min(max(self._name_width, len(name)), 32)
-        line = f"{clock}  {name:<{self._name_width}}  {kind:<16}  {describe(record)}".rstrip()
+        kind = record["type"]
+        line = f"{clock}  {self._padded_name(record)}  {kind:<16}  {describe(record)}".rstrip()
         print(paint(line, STYLES.get(kind, "" if kind in DECISIONS else "dim")))
 
 

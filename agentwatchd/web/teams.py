@@ -84,6 +84,7 @@ async def get_teams(daemon: Daemon, request: Request) -> Response:
 
     def look(world: World, now: float) -> Teams:
         asked = list(world.teams.values()) if query.team is None else [find_team(world, query.team)]
+        asked.sort(key=lambda team: team.order)  # A restart loads them in any order.
         teams = [team for team in asked if query.finished or not _is_over(team, now)]
         attention = [_attention(team, *each) for team in teams for each in _incidents(team)]
         return Teams(

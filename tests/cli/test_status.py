@@ -31,7 +31,7 @@ def test_what_needs_a_person_comes_first(start_daemon):
     assert [line.split()[0] for line in output.splitlines() if line[:2] == "t/"] == ["t/zed", "t/ana", "t/bo"]
     ana = row(output, "t/ana")
     assert ana[1:7] + ana[8:] == ["needs_sync", "1", "0", "-", "nudge", "in", "targeted_recovery"]
-    assert row(output, "t/bo")[1] == "working"
+    assert row(output, "t/bo")[1:8] == ["working", "1", "0", "busy", "alert", "if", "silent"]
 
 
 def test_finished_one_member_teams_are_hidden_unless_asked_for(start_daemon):
