@@ -81,9 +81,8 @@ def main(scale: int) -> None:
         time.sleep(35)  # Until every open turn has gone quiet, which redraws its line once.
         before_rest = cpu_seconds(daemon.process.pid)
         time.sleep(SECONDS)
-        print(
-            f"at rest with the overview open: daemon {1000 * (cpu_seconds(daemon.process.pid) - before_rest):.2f} ms"
-        )
+        resting = 1000 * (cpu_seconds(daemon.process.pid) - before_rest)
+        print(f"at rest with the overview open: daemon {resting:.2f} ms")
 
 
 if __name__ == "__main__":

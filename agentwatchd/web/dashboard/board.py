@@ -1,5 +1,6 @@
 """A team's page: the top of each column of its board, and the feed of what was decided."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 
@@ -58,12 +59,10 @@ class Board(Panel):
         self._marks, tasks = marks, team.board.tasks
         stalls = {item.task: member.name for member in stalled for item in member.agenda}
         snags = {snag["task"]: SNAGS[snag["kind"]] for snag in team.stuck.snags} if team.stuck else {}
-        marked, names = stalls.keys() | snags.keys(), set()
+        names = set()
         for column, ids in self._columns.items():
-            marked_first = chain(
-                (id_ for id_ in ids if id_ in marked), (id_ for id_ in ids if id_ not in marked)
-            )
-            shown = list(islice(marked_first, self._cards))
+            ranked = chain(filter(snags.__contains__, ids), filter(stalls.__contains__, ids), ids)
+            shown = list(islice(_without_repeats(ranked), self._cards))
             canvas.put(f"column/{column}", {"count": len(ids), "cards": shown})
             for task in map(tasks.__getitem__, shown):
                 waits_for = [] if column == "done" else team.board.waiting_on(task)
@@ -88,6 +87,14 @@ class Board(Panel):
             if not self._search or self._search in _searched_text(task):
                 self._columns[column_of(task)].append(task.id)
         self._columns["done"].sort(key=lambda id_: team.board.changed_at.get(id_, 0), reverse=True)
+
+
+def _without_repeats(ids: Iterable[str]) -> Iterator[str]:
+    seen = set()
+    for id_ in ids:
+        if id_ not in seen:
+            seen.add(id_)
+            yield id_
 
 
 def _searched_text(task: ev.Task) -> str:

@@ -126,7 +126,7 @@ def headline(record: dict[str, Any]) -> tuple[str, str, str] | None:
             return "Would have halted" if shadow else "Halted", f"For {TRIPS[reason]}.", "bad"
         case "escalate":
             what = what_happened(reason, record.get("detail"), record["snags"])
-            return "Would have told a person" if shadow else "Told a person", f"{what}.", "bad"
+            return "Would have escalated" if shadow else "Escalated", f"{what}.", "bad"
         case "resolve":
             return "Resolved", f"No longer so: {what_happened(reason, None, [])}.", "good"
         case "stall":

@@ -53,7 +53,8 @@ function askHowLong(target) {
       await send({ action: "pause", ...target, duration });
       dialog.close();
     } catch (error) {
-      complaint.textContent = error.status === 422 ? "Give a duration such as 90s, 45m or 1h30m." : reasonOf(error);
+      complaint.textContent =
+        error.status === 422 ? "Give a duration such as 90s, 45m or 1h30m." : reasonOf(error);
     }
   };
   dialog.showModal();

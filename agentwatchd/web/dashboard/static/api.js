@@ -12,14 +12,21 @@ export class Refused extends Error {
 }
 
 async function call(path, options = {}) {
-  const headers = { Authorization: `Bearer ${localStorage.getItem(PASS)}`, "Content-Type": "application/json" };
+  const headers = {
+    Authorization: `Bearer ${localStorage.getItem(PASS)}`,
+    "Content-Type": "application/json",
+  };
   const reply = await fetch(`dashboard/api/${path}`, { ...options, headers });
   if (!reply.ok) throw new Refused(reply.status, (await reply.json()).error);
   return reply;
 }
 
 export async function post(path, body) {
-  const reply = await call(path, { method: "POST", body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE) });
+  const reply = await call(path, {
+    method: "POST",
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(PATIENCE),
+  });
   return reply.json();
 }
 
@@ -52,7 +59,7 @@ export async function follow(query, signal, { onUpdate, onLost, onRefused }) {
 async function* updates(reply) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const lines = chunk.value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop();

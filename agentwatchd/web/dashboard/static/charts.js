@@ -7,16 +7,25 @@ import { spansOf, stepRates } from "./spans.js";
 import { clock, duration, now, timeOf } from "./time.js";
 
 const RANGES = { All: null, "1 hour": 3600, "10 min": 600, "1 min": 60 };
-const TICK_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 172800, 604800];
+const TICK_STEPS = [
+  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 172800, 604800,
+];
 const SHAPES = { nudge: "M0-6 6 5H-6Z", trip: "M-5-5H5V5H-5Z", escalate: "M0-6.5 6.5 0 0 6.5-6.5 0Z" };
 const DOT = "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0";
-const LEGEND = [["nudge", "info", "Nudge"], ["accept", "good", "Report"], ["escalate", "bad", "Escalation"], ["trip", "bad", "Trip"]];
+const LEGEND = [
+  ["nudge", "info", "Nudge"],
+  ["accept", "good", "Report"],
+  ["escalate", "bad", "Escalation"],
+  ["trip", "bad", "Trip"],
+];
 const BARS = 160;
 const FINEST = 0.15; // Percent of the width: spans that are closer than this are drawn as one.
 
 export function activity(records, sessions, limits, view, redraw) {
   view.range ??= "All";
-  const choices = Object.keys(RANGES).map((name) => ui.choice(name, name === view.range, () => redraw((view.range = name))));
+  const choices = Object.keys(RANGES).map((name) =>
+    ui.choice(name, name === view.range, () => redraw((view.range = name))),
+  );
   const aside = h("div.choices", { role: "group", "aria-label": "Time range" }, choices);
   if (!records.length) return ui.section("Activity", null, ui.nothing("Nothing has happened yet."));
 
@@ -33,7 +42,13 @@ export function activity(records, sessions, limits, view, redraw) {
     const inView = spans.filter((span) => span.to >= from && span.from <= to);
     return lane(name, inView.length, "lane", bars(inView, x));
   };
-  const markLane = (name, shown) => lane(name, shown.length, "lane", shown.map((mark) => marker(mark, x)));
+  const markLane = (name, shown) =>
+    lane(
+      name,
+      shown.length,
+      "lane",
+      shown.map((mark) => marker(mark, x)),
+    );
   const isAlarm = ({ record }) => ["trip", "escalate"].includes(record.type);
   const marks = lanes.marks.filter(({ at }) => at >= from);
   const rates = stepRates(records, limits.storm_window).filter(({ at }) => at >= from);
@@ -49,15 +64,30 @@ export function activity(records, sessions, limits, view, redraw) {
       lanes.subagents.length > 0 && spanLane("Subagents", lanes.subagents),
       spanLane("Tools", lanes.tools),
       spanLane("Waits", lanes.waits),
-      markLane("Messages", marks.filter((mark) => !isAlarm(mark))),
+      markLane(
+        "Messages",
+        marks.filter((mark) => !isAlarm(mark)),
+      ),
       markLane("Alarms", marks.filter(isAlarm)),
       lane("Step rate", `at most ${rateText}`, "rate", ratePlot(rates, peak, limits, x)),
       h("span"),
-      h("svg.axis", { "aria-hidden": true }, ticks.filter((at) => x(at) > 4 && x(at) < 96).map((at) => h("text", { x: `${x(at)}%`, y: 14 }, clock(at)))),
+      h(
+        "svg.axis",
+        { "aria-hidden": true },
+        ticks
+          .filter((at) => x(at) > 4 && x(at) < 96)
+          .map((at) => h("text", { x: `${x(at)}%`, y: 14 }, clock(at))),
+      ),
     ),
     h(
       "p.legend",
-      LEGEND.map(([type, tone, name]) => h("span", h("svg", { viewBox: "-7 -7 14 14" }, h("path.marker", { class: tone, d: SHAPES[type] ?? DOT })), name)),
+      LEGEND.map(([type, tone, name]) =>
+        h(
+          "span",
+          h("svg", { viewBox: "-7 -7 14 14" }, h("path.marker", { class: tone, d: SHAPES[type] ?? DOT })),
+          name,
+        ),
+      ),
       marks.some(({ record }) => record.shadow) && h("span", "Hollow: shadow, recorded only"),
       records.length >= MOST_RECORDS && h("span", `Nothing before ${clock(timeOf(records[0]))} is drawn`),
       h("span.aside", `Peak: ${rateText}`),
@@ -95,7 +125,14 @@ function bars(spans, x) {
   return merged.map(({ from, to, tone, label, more }) =>
     h(
       "rect.span",
-      { class: tone, x: `${x(from)}%`, width: `${Math.max(x(to) - x(from), FINEST)}%`, y: 6, height: 14, rx: 2 },
+      {
+        class: tone,
+        x: `${x(from)}%`,
+        width: `${Math.max(x(to) - x(from), FINEST)}%`,
+        y: 6,
+        height: 14,
+        rx: 2,
+      },
       h("title", `${label}${more ? ` and ${more} more` : ""}: ${duration(to - from)} from ${clock(from)}`),
     ),
   );
@@ -123,7 +160,13 @@ function ratePlot(rates, peak, { storm_steps: limit, storm_window: window }, x) 
     [...highest].map(([bar, steps]) =>
       h(
         "rect.steps",
-        { class: steps > limit ? "bad" : "info", x: `${(100 * bar) / BARS}%`, width: `${75 / BARS}%`, y: `${y(steps)}%`, height: `${100 - y(steps)}%` },
+        {
+          class: steps > limit ? "bad" : "info",
+          x: `${(100 * bar) / BARS}%`,
+          width: `${75 / BARS}%`,
+          y: `${y(steps)}%`,
+          height: `${100 - y(steps)}%`,
+        },
         h("title", `${ui.count(steps, "step")} in ${duration(window)}`),
       ),
     ),

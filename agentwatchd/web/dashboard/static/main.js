@@ -87,39 +87,76 @@ function redraw() {
 
 function content() {
   if (!hasPass()) {
-    const cause = signInFailure?.status ? "That address has been used or has expired." : "The daemon did not answer.";
+    const cause = signInFailure?.status
+      ? "That address has been used or has expired."
+      : "The daemon did not answer.";
     const why = signInFailure ? `${cause} For a new address, run this` : "Run this";
-    return notice("Sign in", `${why} on the daemon’s machine:`, h("pre", "agentwatchd open"), h("p.dim", "With ", h("code", "--print"), " it prints an address to paste into any browser."));
+    return notice(
+      "Sign in",
+      `${why} on the daemon’s machine:`,
+      h("pre", "agentwatchd open"),
+      h("p.dim", "With ", h("code", "--print"), " it prints an address to paste into any browser."),
+    );
   }
   if (!page.parts) return { body: [] };
   if (page.parts.has("missing")) {
-    return notice("Not found", `The daemon says: ${page.parts.get("missing")}`, h("p", h("a.button", { href: "#" }, "Back to the overview")));
+    return notice(
+      "Not found",
+      `The daemon says: ${page.parts.get("missing")}`,
+      h("p", h("a.button", { href: "#" }, "Back to the overview")),
+    );
   }
   return (page.query.member ? memberPage : page.query.team ? teamPage : overview)(page);
 }
 
-const notice = (title, text, ...rest) => ({ title, body: h("div.welcome", h("h1", title), h("p.dim", text), rest) });
+const notice = (title, text, ...rest) => ({
+  title,
+  body: h("div.welcome", h("h1", title), h("p.dim", text), rest),
+});
 
 function bar() {
   const { team, member } = page.query;
-  const crumb = (name, href, isLast) => [h("span.slash", { "aria-hidden": true }, "/"), h("a", { href, "aria-current": isLast ? "page" : null }, name)];
+  const crumb = (name, href, isLast) => [
+    h("span.slash", { "aria-hidden": true }, "/"),
+    h("a", { href, "aria-current": isLast ? "page" : null }, name),
+  ];
   return h(
     "div.bar",
     h(
       "nav",
       { "aria-label": "Breadcrumb" },
-      h("a.brand", { href: "#", "aria-label": "Overview" }, h("img", { src: "dashboard/icon.svg", alt: "" }), h("span", "agentwatchd")),
+      h(
+        "a.brand",
+        { href: "#", "aria-label": "Overview" },
+        h("img", { src: "dashboard/icon.svg", alt: "" }),
+        h("span", "agentwatchd"),
+      ),
       team && crumb(team, linkTo(team), !member),
       member && crumb(member, linkTo(team, member), true),
     ),
     hasPass() && h("span.state.link", { class: LINK[link][1] }, LINK[link][0]),
-    h("button.plain", { type: "button", "aria-label": "Switch between light and dark", title: "Light or dark", onclick: switchTheme }, h("i.theme")),
+    h(
+      "button.plain",
+      {
+        type: "button",
+        "aria-label": "Switch between light and dark",
+        title: "Light or dark",
+        onclick: switchTheme,
+      },
+      h("i.theme"),
+    ),
     hasPass() && h("button.plain", { type: "button", onclick: () => connect(signOut()) }, "Sign out"),
   );
 }
 
 const lostBanner = () =>
-  h("p.lost", { role: "alert" }, h("b", "The daemon is not answering. "), page.parts && `This is how things stood at ${clock(lostAt)}. `, "Trying again…");
+  h(
+    "p.lost",
+    { role: "alert" },
+    h("b", "The daemon is not answering. "),
+    page.parts && `This is how things stood at ${clock(lostAt)}. `,
+    "Trying again…",
+  );
 
 /** Switching back to what the system prefers follows the system again. */
 function switchTheme() {

@@ -12,13 +12,21 @@ export function memberPage({ parts, records, view, redraw }) {
   const [team, member, sessions] = ["team", "member", "sessions"].map((name) => parts.get(name));
   const target = { team: team.team, member: member.member };
   const isTripped = member.breakers.length > 0;
-  const about = [member.lead && "Lead", ui.hostName(member.host), `${member.nudges.today} of ${team.limits.daily_limit} daily nudges used`];
+  const about = [
+    member.lead && "Lead",
+    ui.hostName(member.host),
+    `${member.nudges.today} of ${team.limits.daily_limit} daily nudges used`,
+  ];
   return {
     title: `${member.member} · ${team.team}`,
     body: [
       h(
         "div.heading",
-        h("div", h("div.titled", h("h1", member.member), ui.state(member), ui.teamTags(team)), h("p.dim", about.filter(Boolean).join(" · "))),
+        h(
+          "div",
+          h("div.titled", h("h1", member.member), ui.state(member), ui.teamTags(team)),
+          h("p.dim", about.filter(Boolean).join(" · ")),
+        ),
         h(
           "div.buttons",
           isTripped && button("reset", target, { primary: true }),
@@ -29,24 +37,46 @@ export function memberPage({ parts, records, view, redraw }) {
       ),
       verdict(team, member, parts.get("findings"), parts.get("note")),
       activity(records, sessions.shown, team.limits, view, redraw),
-      h("div.beside", eventLog(records, view, redraw), h("div.stack", agenda(parts.get("agenda"), member.open), sessionList(sessions))),
+      h(
+        "div.beside",
+        eventLog(records, view, redraw),
+        h("div.stack", agenda(parts.get("agenda"), member.open), sessionList(sessions)),
+      ),
     ],
   };
 }
 
 function verdict(team, member, findings, note) {
   const finding = (each) =>
-    h("li", { key: `${each.kind}/${each.name}`, class: each.kind }, h("span.kind", KINDS[each.kind]), h("p", ui.sentence(each)), each.name !== "nothing" && h("code.dim", each.name));
+    h(
+      "li",
+      { key: `${each.kind}/${each.name}`, class: each.kind },
+      h("span.kind", KINDS[each.kind]),
+      h("p", ui.sentence(each)),
+      each.name !== "nothing" && h("code.dim", each.name),
+    );
   return ui.section(
     "Why, and what happens next",
-    h("div.aside.gauges", h("span", "Nudges ", ui.nudges(team, member)), h("span", "Breaker ", ui.breaker(member))),
-    h("ul.findings", findings.map(finding), note && h("li", h("span.kind", "Last note"), h("p", h("q", { dir: "auto" }, note)))),
+    h(
+      "div.aside.gauges",
+      h("span", "Nudges ", ui.nudges(team, member)),
+      h("span", "Breaker ", ui.breaker(member)),
+    ),
+    h(
+      "ul.findings",
+      findings.map(finding),
+      note && h("li", h("span.kind", "Last note"), h("p", h("q", { dir: "auto" }, note))),
+    ),
   );
 }
 
 function agenda(items, size) {
   const item = ({ task, subject, owed }) =>
-    h("li", h("p", { dir: "auto" }, subject || "Untitled"), h("p.dim", task !== subject && [h("bdi", `#${task}`), " · "], owed.replace("your", "its")));
+    h(
+      "li",
+      h("p", { dir: "auto" }, subject || "Untitled"),
+      h("p.dim", task !== subject && [h("bdi", `#${task}`), " · "], owed.replace("your", "its")),
+    );
   return ui.section(
     "Agenda",
     h("span.count", ui.number(size)),
@@ -68,7 +98,9 @@ function sessionList({ count, shown }) {
       { key: session.id },
       h("p.titled", h("code", session.id), session.parent && ui.tag("Subagent"), standing(session)),
       h("dl", fact("Directory", session.cwd), fact("Transcript", session.transcript)),
-      session.root && !session.transcript && h("p.dim", "Its host has not said where it keeps the transcript."),
+      session.root &&
+        !session.transcript &&
+        h("p.dim", "Its host has not said where it keeps the transcript."),
     );
   return ui.section(
     "Sessions",

@@ -17,7 +17,9 @@ export function overview({ parts, view, redraw }) {
   const finished = teams.filter(isFinished).reverse();
   const members = current.flatMap((team) => team.members);
   const needy = [...current, ...members].reduce((sum, each) => sum + each.attention.length, 0);
-  const headline = needy ? `${ui.count(needy, "thing")} need${needy === 1 ? "s" : ""} a person` : "Nobody needs you";
+  const headline = needy
+    ? `${ui.count(needy, "thing")} need${needy === 1 ? "s" : ""} a person`
+    : "Nobody needs you";
   const refine = (change) => redraw(Object.assign(view, change, { rowsShown: ROWS_AT_ONCE }));
 
   return {
@@ -25,11 +27,19 @@ export function overview({ parts, view, redraw }) {
     body: [
       h(
         "div.heading",
-        h("div", h("h1", headline), h("p.dim", `Watching ${ui.count(members.length, "member")} in ${ui.count(current.length, "team")}`)),
+        h(
+          "div",
+          h("h1", headline),
+          h("p.dim", `Watching ${ui.count(members.length, "member")} in ${ui.count(current.length, "team")}`),
+        ),
         tally(members, view.status, (status) => refine({ status })),
       ),
       ui.attentionPanel(current, view, redraw),
-      h("div.toolbar", h("h2", view.status ? `Members: ${view.status.toLowerCase()}` : "Teams"), ui.searchBox("Find a team or member", (search) => refine({ search }))),
+      h(
+        "div.toolbar",
+        h("h2", view.status ? `Members: ${view.status.toLowerCase()}` : "Teams"),
+        ui.searchBox("Find a team or member", (search) => refine({ search })),
+      ),
       teamPanels(current, view, redraw),
       finishedPanel(matchingRows(finished, view), view, redraw),
     ],
@@ -38,12 +48,19 @@ export function overview({ parts, view, redraw }) {
 
 function tally(members, chosen, choose) {
   const groups = new Map(chosen ? [[chosen, { tone: "quiet", size: 0 }]] : []);
-  for (const { status, tone } of members) groups.set(status, { tone, size: (groups.get(status)?.size ?? 0) + 1 });
+  for (const { status, tone } of members)
+    groups.set(status, { tone, size: (groups.get(status)?.size ?? 0) + 1 });
   const rank = ([, { tone }]) => TONES.indexOf(tone);
   const sorted = [...groups].sort((one, other) => rank(one) - rank(other) || one[0].localeCompare(other[0]));
   return h(
     "div.tally",
-    h("div.shares", { "aria-hidden": true }, sorted.map(([status, { tone, size }]) => h("i", { key: status, class: tone, style: `flex-grow:${size}` }))),
+    h(
+      "div.shares",
+      { "aria-hidden": true },
+      sorted.map(([status, { tone, size }]) =>
+        h("i", { key: status, class: tone, style: `flex-grow:${size}` }),
+      ),
+    ),
     h(
       "div.choices",
       { role: "group", "aria-label": "Show only" },
@@ -58,8 +75,11 @@ function tally(members, chosen, choose) {
 function matchingRows(teams, { search = "", status }) {
   const wanted = search.toLowerCase();
   const matches = (team, member) =>
-    (!status || member.status === status) && (!wanted || `${team.team}/${member.member}`.toLowerCase().includes(wanted));
-  return teams.flatMap((team) => team.members.filter((member) => matches(team, member)).map((member) => [team, member]));
+    (!status || member.status === status) &&
+    (!wanted || `${team.team}/${member.member}`.toLowerCase().includes(wanted));
+  return teams.flatMap((team) =>
+    team.members.filter((member) => matches(team, member)).map((member) => [team, member]),
+  );
 }
 
 /** Teams keep their order whatever happens in them, so that nothing moves under the pointer. */
@@ -69,7 +89,10 @@ function teamPanels(teams, view, redraw) {
     .filter((team) => !team.alone)
     .map((team) => ({ team, rows: matchingRows([team], view) }))
     .filter(({ rows }) => rows.length || !isFiltered);
-  const lone = matchingRows(teams.filter((team) => team.alone), view);
+  const lone = matchingRows(
+    teams.filter((team) => team.alone),
+    view,
+  );
   if (lone.length) groups.push({ rows: lone });
   if (!groups.length) return ui.nothing(isFiltered ? "No current member matches." : "No session is running.");
 
@@ -92,14 +115,28 @@ const teamPanel = (team, rows, total) =>
       "header",
       h("h3", h("a", { href: ui.linkTo(team.team) }, team.team)),
       ui.teamTags(team),
-      h("a.aside", { href: ui.linkTo(team.team) }, `${ui.count(team.members.length, "member")} · ${ui.count(team.tasks, "task")} ›`),
+      h(
+        "a.aside",
+        { href: ui.linkTo(team.team) },
+        `${ui.count(team.members.length, "member")} · ${ui.count(team.tasks, "task")} ›`,
+      ),
     ),
     rows.length ? ui.memberTable(rows) : ui.nothing("No member has joined yet."),
-    total > rows.length && h("a.more", { href: ui.linkTo(team.team) }, `${ui.number(total - rows.length)} more on the team’s page`),
+    total > rows.length &&
+      h(
+        "a.more",
+        { href: ui.linkTo(team.team) },
+        `${ui.number(total - rows.length)} more on the team’s page`,
+      ),
   );
 
 const lonePanel = (rows) =>
-  h("section.panel", { key: "lone", "aria-label": "Working alone" }, h("header", h("h3", "Working alone")), ui.memberTable(rows, { withTeam: true }));
+  h(
+    "section.panel",
+    { key: "lone", "aria-label": "Working alone" },
+    h("header", h("h3", "Working alone")),
+    ui.memberTable(rows, { withTeam: true }),
+  );
 
 function finishedPanel(rows, view, redraw) {
   view.finishedShown ??= ROWS_PER_TEAM;
@@ -115,17 +152,31 @@ function finishedPanel(rows, view, redraw) {
 }
 
 function firstSteps() {
-  const step = (title, command, text) => h("li", h("h2", title), command && h("pre", command), h("p.dim", text));
+  const step = (title, command, text) =>
+    h("li", h("h2", title), command && h("pre", command), h("p.dim", text));
   return h(
     "div.welcome",
     h("h1", "No agents yet"),
     h("p.dim", "The daemon is running, and no host has reported to it."),
     h(
       "ol.panel.steps",
-      step("Connect a host", "agentwatchd connect claude", "Or codex, opencode, gemini or copilot. It shows each change before making it."),
+      step(
+        "Connect a host",
+        "agentwatchd connect claude",
+        "Or codex, opencode, gemini or copilot. It shows each change before making it.",
+      ),
       step("Start a session, as you always do", null, "It appears here by itself."),
-      step("If it does not appear", "agentwatchd doctor", "This checks each link between the host and the daemon."),
+      step(
+        "If it does not appear",
+        "agentwatchd doctor",
+        "This checks each link between the host and the daemon.",
+      ),
     ),
-    h("p.dim", "To look around first, ", h("code", "agentwatchd demo"), " runs a scripted team that needs no host and no key."),
+    h(
+      "p.dim",
+      "To look around first, ",
+      h("code", "agentwatchd demo"),
+      " runs a scripted team that needs no host and no key.",
+    ),
   );
 }

@@ -4,7 +4,13 @@ import { button } from "./actions.js";
 import { h } from "./dom.js";
 import { since, until } from "./time.js";
 
-const HOSTS = { claude: "Claude Code", codex: "Codex", opencode: "OpenCode", gemini: "Gemini CLI", copilot: "Copilot CLI" };
+const HOSTS = {
+  claude: "Claude Code",
+  codex: "Codex",
+  opencode: "OpenCode",
+  gemini: "Gemini CLI",
+  copilot: "Copilot CLI",
+};
 const NEXT = { nudge: "Nudge", shadow_nudge: "Shadow nudge", escalate: "Tell a person" };
 const MODES = {
   shadow: ["Shadow mode", "Decisions are recorded and shown, but nothing is sent or halted."],
@@ -43,15 +49,18 @@ export const searchBox = (label, oninput) =>
 
 /** A sentence of the daemon's, with its one duration kept current. */
 export function sentence({ kind, text, at, tail }) {
-  const withCode = (words) => words.split(/`(agentwatchd \w+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+  const withCode = (words) =>
+    words.split(/`(agentwatchd \w+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
   return [withCode(text), at && (kind === "escalation" ? since(at) : until(at)), withCode(tail)];
 }
 
 /** The teams of a page in the order in which they appeared, each with its members. */
 export function teamsOf(parts) {
   const teams = new Map();
-  for (const [name, part] of parts) if (name.startsWith("roll/team/")) teams.set(part.order, { ...part, members: [] });
-  for (const [name, part] of parts) if (name.startsWith("roll/member/")) teams.get(part.of)?.members.push(part);
+  for (const [name, part] of parts)
+    if (name.startsWith("roll/team/")) teams.set(part.order, { ...part, members: [] });
+  for (const [name, part] of parts)
+    if (name.startsWith("roll/member/")) teams.get(part.of)?.members.push(part);
   for (const team of teams.values()) team.members.sort(byOrder);
   return [...teams.values()].sort(byOrder);
 }
@@ -62,18 +71,25 @@ export const teamTags = (team) => [
 ];
 
 export const teamPauseButton = (team) =>
-  button(team.pause ? "resume" : "pause", { team: team.team }, { label: team.pause ? "Resume team" : "Pause team…" });
+  button(
+    team.pause ? "resume" : "pause",
+    { team: team.team },
+    { label: team.pause ? "Resume team" : "Pause team…" },
+  );
 
 /** Everything that a person has been told about and that still holds, oldest first. */
 export function attentionPanel(teams, view, redraw) {
   const items = [];
   for (const team of teams) {
     for (const item of team.attention) items.push({ team, item });
-    for (const member of team.members) for (const item of member.attention) items.push({ team, member, item });
+    for (const member of team.members)
+      for (const item of member.attention) items.push({ team, member, item });
   }
   if (!items.length) return null;
   const isShadow = ({ team }) => team.mode === "shadow";
-  items.sort((one, other) => isShadow(one) - isShadow(other) || (one.item.at ?? "").localeCompare(other.item.at ?? ""));
+  items.sort(
+    (one, other) => isShadow(one) - isShadow(other) || (one.item.at ?? "").localeCompare(other.item.at ?? ""),
+  );
   view.attentionShown ??= 6;
   return h(
     "section.panel.attention",
@@ -84,17 +100,29 @@ export function attentionPanel(teams, view, redraw) {
   );
 }
 
+// On the team's own page the link leads nowhere new.
+const showBoard = () => document.querySelector(".board")?.scrollIntoView();
+
 function attentionItem({ team, member, item }) {
   const href = linkTo(team.team, member?.member);
   const canPress = member && ["nudge", "reset"].includes(item.action);
   return h(
     "li",
     { key: `${(member ?? team).order}/${item.name}` },
-    h("a.who", { href }, member ? [h("span.dim", h("bdi", team.team), " / "), h("bdi", member.member)] : team.team),
-    h("p", { title: item.name }, team.mode === "shadow" && [tag("Shadow", "shadow", MODES.shadow[1]), " "], sentence(item)),
+    h(
+      "a.who",
+      { href },
+      member ? [h("span.dim", h("bdi", team.team), " / "), h("bdi", member.member)] : team.team,
+    ),
+    h(
+      "p",
+      { title: item.name },
+      team.mode === "shadow" && [tag("Shadow", "shadow", MODES.shadow[1]), " "],
+      sentence(item),
+    ),
     canPress
       ? button(item.action, { team: team.team, member: member.member })
-      : h("a.button", { href }, member ? "See why" : "See board"),
+      : h("a.button", { href, onclick: member ? null : showBoard }, member ? "See why" : "See board"),
   );
 }
 
@@ -102,8 +130,17 @@ function attentionItem({ team, member, item }) {
 export const memberTable = (rows, { withTeam = false } = {}) =>
   h(
     "table.members",
-    h("thead", h("tr", COLUMNS.map((name) => h("th", { scope: "col", class: name.toLowerCase() + "-cell" }, name)))),
-    h("tbody", rows.map(([team, member]) => memberRow(team, member, withTeam))),
+    h(
+      "thead",
+      h(
+        "tr",
+        COLUMNS.map((name) => h("th", { scope: "col", class: name.toLowerCase() + "-cell" }, name)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map(([team, member]) => memberRow(team, member, withTeam)),
+    ),
   );
 
 function memberRow(team, member, withTeam) {
@@ -126,7 +163,11 @@ function memberRow(team, member, withTeam) {
     h(
       "td.work-cell",
       member.open > 0 &&
-        h("div", h("bdi", { title: member.first }, member.first || "Untitled"), member.open > 1 && h("span.dim", `+${number(member.open - 1)}`)),
+        h(
+          "div",
+          h("bdi", { title: member.first }, member.first || "Untitled"),
+          member.open > 1 && h("span.dim", `+${number(member.open - 1)}`),
+        ),
     ),
     h("td.hold-cell", { title: member.hold?.name }, hold(member)),
     h("td.next-cell", { title: member.next?.reason }, next(team, member)),
@@ -138,7 +179,12 @@ function memberRow(team, member, withTeam) {
 function hold(member) {
   const shown = member.hold ?? (member.lease_until && { label: "Its own report", until: member.lease_until });
   if (!shown) return null;
-  return h("span", { class: shown.name === "busy" ? "dim" : null }, shown.label, shown.until && h("span.dim", " · ", until(shown.until)));
+  return h(
+    "span",
+    { class: shown.name === "busy" ? "dim" : null },
+    shown.label,
+    shown.until && h("span.dim", " · ", until(shown.until)),
+  );
 }
 
 function next(team, { next, lively }) {
@@ -151,9 +197,19 @@ function next(team, { next, lively }) {
 export function nudges(team, { nudges }) {
   const [used, limit] = [nudges.on_fingerprint, team.limits.nudges_per_fingerprint];
   const title = `${used} of ${limit} on this agenda; ${nudges.today} of ${team.limits.daily_limit} for the day`;
-  const pips = limit <= 6 ? Array.from({ length: limit }, (_, index) => h("i", { class: index < used ? "used" : null })) : [];
-  return h("span.pips", { title, class: used >= limit ? "bad" : used ? "info" : "unused" }, pips, h("span", `${used}/${limit}`));
+  const pips =
+    limit <= 6
+      ? Array.from({ length: limit }, (_, index) => h("i", { class: index < used ? "used" : null }))
+      : [];
+  return h(
+    "span.pips",
+    { title, class: used >= limit ? "bad" : used ? "info" : "unused" },
+    pips,
+    h("span", `${used}/${limit}`),
+  );
 }
 
 export const breaker = ({ breakers }) =>
-  breakers.length ? tag(breakers.some((each) => !each.until) ? "Latched" : "Tripped", "bad") : h("span.dim", "OK");
+  breakers.length
+    ? tag(breakers.some((each) => !each.until) ? "Latched" : "Tripped", "bad")
+    : h("span.dim", "OK");

@@ -14,7 +14,13 @@ const EVENTS = {
   turn_started: (event) => ["Turn started", ORIGINS[event.origin]],
   turn_settled: (event) => [
     "Turn ended",
-    [plain(event.outcome), event.asked && "on a question", event.background && `${ui.count(event.background, "job")} left running`].filter(Boolean).join(", "),
+    [
+      plain(event.outcome),
+      event.asked && "on a question",
+      event.background && `${ui.count(event.background, "job")} left running`,
+    ]
+      .filter(Boolean)
+      .join(", "),
   ],
   step: (event) => ["Step", event.empty && "Without a model call"],
   tool_started: (event) => ["Tool started", event.tool],
@@ -22,7 +28,10 @@ const EVENTS = {
   runtime_activity: () => ["Output"],
   input_requested: (event) => [event.kind === "question" ? "Asked a question" : "Asked for permission"],
   input_resolved: () => ["Got its answer"],
-  provider_waiting: (event) => ["Waiting for its provider", event.retry_at && `Until ${clock(event.retry_at)}`],
+  provider_waiting: (event) => [
+    "Waiting for its provider",
+    event.retry_at && `Until ${clock(event.retry_at)}`,
+  ],
   session_started: (event) => [event.parent ? "Subagent started" : "Session started", event.cwd],
   session_ended: (event) => ["Session ended", plain(event.outcome)],
   todos_replaced: () => ["Todo list changed"],
@@ -38,13 +47,17 @@ export function wordsOf(record) {
   return EVENTS[record.type]?.(record) ?? [plain(record.type)];
 }
 
-const shadowTag = (record) => record.shadow && ui.tag("Shadow", "shadow", "Recorded only: nothing was sent or halted.");
+const shadowTag = (record) =>
+  record.shadow && ui.tag("Shadow", "shadow", "Recorded only: nothing was sent or halted.");
 
 const exactText = (record) =>
-  record.text && h("details.sent", h("summary", record.shadow ? "Text, not sent" : "Exact text"), h("pre", record.text));
+  record.text &&
+  h("details.sent", h("summary", record.shadow ? "Text, not sent" : "Exact text"), h("pre", record.text));
 
 export function feed(team, records, view, redraw) {
-  const deliveries = new Map(records.filter(({ type }) => type === "delivery").map((each) => [each.id, each]));
+  const deliveries = new Map(
+    records.filter(({ type }) => type === "delivery").map((each) => [each.id, each]),
+  );
   const news = records.filter(({ type }) => !NOT_NEWS.has(type)).reverse();
   view.feedShown ??= 40;
 
@@ -63,7 +76,8 @@ export function feed(team, records, view, redraw) {
         isMessage && (delivery ? ui.tag(delivery.title, delivery.tone) : ui.tag("Sending…")),
         h("span.when", since(record.at), " ago"),
       ),
-      record.why && h("p.why", record.why, delivery?.why && ` ${delivery.title}: ${delivery.why.toLowerCase()}.`),
+      record.why &&
+        h("p.why", record.why, delivery?.why && ` ${delivery.title}: ${delivery.why.toLowerCase()}.`),
       exactText(record),
     );
   };
@@ -90,8 +104,19 @@ export function eventLog(records, view, redraw) {
       "li",
       { key: record.seq },
       h("time.dim", clock(record.received)),
-      h("span.what", { title: record.type }, record.tone ? h("span.state", { class: record.tone }, title) : h("span.event", title)),
-      h("div.detail", shadowTag(record), " ", detail, manySessions && record.session && h("code.dim", record.session), exactText(record)),
+      h(
+        "span.what",
+        { title: record.type },
+        record.tone ? h("span.state", { class: record.tone }, title) : h("span.event", title),
+      ),
+      h(
+        "div.detail",
+        shadowTag(record),
+        " ",
+        detail,
+        manySessions && record.session && h("code.dim", record.session),
+        exactText(record),
+      ),
     );
   };
   const onchange = (event) => redraw((view.withRoutine = event.target.checked));

@@ -3,12 +3,20 @@
 import { wordsOf } from "./records.js";
 import { timeOf } from "./time.js";
 
-const OUTCOME_TONES = { completed: "good", interrupted: "quiet", rate_limited: "warn", failed: "bad", fatal: "bad" };
+const OUTCOME_TONES = {
+  completed: "good",
+  interrupted: "quiet",
+  rate_limited: "warn",
+  failed: "bad",
+  fatal: "bad",
+};
 const MARKED = new Set(["nudge", "notice", "trip", "escalate", "accept", "refuse"]);
 
 export function spansOf(records, sessions, now) {
   const known = new Map(sessions.map((session) => [session.id, session]));
-  const subagents = new Set([...sessions, ...records].filter((each) => each.parent).map((each) => each.session ?? each.id));
+  const subagents = new Set(
+    [...sessions, ...records].filter((each) => each.parent).map((each) => each.session ?? each.id),
+  );
   const rootId = sessions.find((session) => session.root)?.id ?? "main";
   const lanes = { turns: [], subagents: [], tools: [], waits: [], marks: [] };
   const tracks = new Map();
@@ -26,12 +34,17 @@ export function spansOf(records, sessions, now) {
       if (track.open.has(name)) track.open.get(name).to = at;
       track.open.delete(name);
     };
-    const endAll = (prefix = "") => [...track.open.keys()].filter((name) => name.startsWith(prefix)).forEach(end);
+    const endAll = (prefix = "") =>
+      [...track.open.keys()].filter((name) => name.startsWith(prefix)).forEach(end);
     const beginTurn = () => begin("turn", subagents.has(id) ? "subagents" : "turns", "Turn", "good");
 
     if (!record.title) end("provider");
     if (record.type === "turn_started") track.announces = true;
-    if (record.type === "turn_started" || (!track.announces && ["step", "tool_started"].includes(record.type))) beginTurn();
+    if (
+      record.type === "turn_started" ||
+      (!track.announces && ["step", "tool_started"].includes(record.type))
+    )
+      beginTurn();
     switch (record.type) {
       case "tool_started":
         begin(`tool/${record.call}`, "tools", record.tool || "Tool", "tool");
@@ -52,19 +65,24 @@ export function spansOf(records, sessions, now) {
         break;
       case "turn_settled":
         beginTurn();
-        Object.assign(track.open.get("turn"), { tone: OUTCOME_TONES[record.outcome], label: `Turn, ${record.outcome.replace("_", "-")}` });
+        Object.assign(track.open.get("turn"), {
+          tone: OUTCOME_TONES[record.outcome],
+          label: `Turn, ${record.outcome.replace("_", "-")}`,
+        });
         endAll();
         break;
       case "trip":
         if (record.shadow) break;
-        if (track.open.has("turn")) Object.assign(track.open.get("turn"), { tone: "bad", label: "Turn, halted" });
+        if (track.open.has("turn"))
+          Object.assign(track.open.get("turn"), { tone: "bad", label: "Turn, halted" });
         track.announces = true; // Steps that follow a halt open no turn.
         endAll();
         break;
       case "session_ended":
         endAll();
     }
-    if (MARKED.has(record.type)) lanes.marks.push({ at, record, label: wordsOf(record).filter(Boolean).join(". ") });
+    if (MARKED.has(record.type))
+      lanes.marks.push({ at, record, label: wordsOf(record).filter(Boolean).join(". ") });
     if (!record.title) track.last = at;
   }
   for (const [id, track] of tracks) {
@@ -84,7 +102,10 @@ export function stepRates(records, window) {
   for (const record of records) {
     if (record.type === "trip") recent.clear();
     if (record.type !== "step") continue;
-    const times = [...(recent.get(record.session) ?? []).filter((at) => Math.abs(record.at - at) < window), record.at];
+    const times = [
+      ...(recent.get(record.session) ?? []).filter((at) => Math.abs(record.at - at) < window),
+      record.at,
+    ];
     recent.set(record.session, times);
     rates.push({ at: timeOf(record), steps: times.length });
   }

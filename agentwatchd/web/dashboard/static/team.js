@@ -26,7 +26,11 @@ export function teamPage({ parts, records, view, redraw, ask }) {
         h(
           "div",
           h("div.titled", h("h1", team.team), ui.teamTags(team)),
-          h("p.dim", `${ui.count(team.members.length, "member")} · ${ui.count(team.tasks, "task")}`, team.source && ` · The board is a copy of ${team.source}`),
+          h(
+            "p.dim",
+            `${ui.count(team.members.length, "member")} · ${ui.count(team.tasks, "task")}`,
+            team.source && ` · The board is a copy of ${team.source}`,
+          ),
         ),
         h("div.buttons", ui.teamPauseButton(team)),
       ),
@@ -56,17 +60,33 @@ function board(team, parts, ask) {
         { tabindex: cards.length ? 0 : null, "aria-label": `${title} tasks` },
         cards.map((id) => card(parts.get(`card/${id}`))),
         count > cards.length &&
-          h("li", cards.length < MOST_CARDS ? ui.showMore(count - cards.length, more) : ui.nothing("Search to find the rest.")),
+          h(
+            "li",
+            cards.length < MOST_CARDS
+              ? ui.showMore(count - cards.length, more)
+              : ui.nothing("Search to find the rest."),
+          ),
       ),
     );
   };
   return h(
     "section",
     { "aria-label": "Board" },
-    h("div.toolbar", h("h2", "Board"), team.tasks > 0 && ui.searchBox("Find a task or owner", (search) => ask({ search }))),
+    h(
+      "div.toolbar",
+      h("h2", "Board"),
+      team.tasks > 0 && ui.searchBox("Find a task or owner", (search) => ask({ search })),
+    ),
     team.tasks
       ? h("div.board", Object.entries(COLUMNS).map(column))
-      : h("div.panel", ui.nothing(["No tasks. ", h("code", "agentwatchd task add"), " puts one here; a member’s own todo list is on its page."])),
+      : h(
+          "div.panel",
+          ui.nothing([
+            "No tasks. ",
+            h("code", "agentwatchd task add"),
+            " puts one here; a member’s own todo list is on its page.",
+          ]),
+        ),
   );
 }
 
@@ -78,7 +98,11 @@ function card(task) {
     "li.card",
     { key: task.id, class: task.snag ? "bad" : task.stalled ? "warn" : task.finished ? "done" : null },
     h("p.subject", { title: task.subject, dir: "auto" }, task.subject || "Untitled"),
-    h("p.byline", h("bdi.id", `#${task.id}`), task.owner ? h("bdi.owner", task.owner) : h("span.dim", "No owner")),
+    h(
+      "p.byline",
+      h("bdi.id", `#${task.id}`),
+      task.owner ? h("bdi.owner", task.owner) : h("span.dim", "No owner"),
+    ),
     task.stalled && mark("warn", h("bdi", task.stalled), " has stalled"),
     task.snag && mark("bad", h("b", "Stuck: "), task.snag),
     task.review && mark(reviewTone, reviewText, " ", h("bdi", task.review.reviewer || "a reviewer")),
@@ -87,7 +111,12 @@ function card(task) {
       mark(
         "quiet",
         `Blocked by ${ids(task.blocked_by)}`,
-        holder?.member && [!task.blocked_by.includes(holder.task) && ` → #${holder.task}`, " (", h("bdi", holder.member), ")"],
+        holder?.member && [
+          !task.blocked_by.includes(holder.task) && ` → #${holder.task}`,
+          " (",
+          h("bdi", holder.member),
+          ")",
+        ],
       ),
     task.missing.length > 0 && mark("bad", `Blocked by ${ids(task.missing)}, not on the board`),
     task.note && !task.finished && h("p.note", { title: task.note, dir: "auto" }, task.note),
@@ -95,6 +124,9 @@ function card(task) {
 }
 
 function ids(list) {
-  const named = list.slice(0, MOST_BLOCKERS).map((id) => `#${id}`).join(", ");
+  const named = list
+    .slice(0, MOST_BLOCKERS)
+    .map((id) => `#${id}`)
+    .join(", ");
   return list.length > MOST_BLOCKERS ? `${named} and ${list.length - MOST_BLOCKERS} more` : named;
 }
