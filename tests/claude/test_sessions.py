@@ -66,6 +66,14 @@ def test_a_typed_prompt_whose_hook_beats_the_status_file(working):
     wait_for(lambda: origins(working) == ["person", "host", "person"])
 
 
+def test_a_status_file_that_lags_is_no_esc(working):
+    working.set_status("idle")
+    time.sleep(0.2)
+    working.set_status("busy")
+    working.stop()
+    assert [record["outcome"] for record in working.daemon.records("turn_settled")] == ["completed"]
+
+
 def test_an_answered_permission_ends_the_wait_while_the_tool_runs(working):
     working.hook("PreToolUse", tool_name="Bash", tool_use_id="c1")
     working.set_status("waiting", waitingFor="permission prompt")

@@ -103,6 +103,19 @@ def test_a_leads_background_job_does_not_hold_its_teammate(session):
     assert [record["background"] for record in lead.daemon.records("turn_settled")] == [0, 1]
 
 
+def test_a_leads_esc_holds_though_a_waiting_message_starts_a_turn(session):
+    lead = session()
+    lead.lead("alice")
+    lead.write_task(owner="team-lead")
+    lead.prompt()
+    lead.say("user", "[Request interrupted by user]")
+    lead.say("user", "<teammate-message>Done</teammate-message>")
+    lead.say("assistant", "Noted.", stop_reason="end_turn")
+    lead.stop()
+    lead.wait_for_hold("interrupted")
+    assert not lead.received
+
+
 def test_a_members_name_stays_a_file_name(session, root):
     lead = session()
     team = lead.lead("../../../out")

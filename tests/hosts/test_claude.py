@@ -204,6 +204,22 @@ def test_a_loop_is_halted_and_parallel_calls_are_not(start, sandbox, claude, mod
     terminal.wait_for("Going on.")
 
 
+@pytest.mark.parametrize("mode", [None, "in-process", "tmux"], ids=["subagent", "in-process", "tmux"])
+def test_a_looping_agent_is_halted_alone(start, claude, model, mode):
+    daemon = start(**PATIENT)
+    delegate = Call("Agent", description="Spin", prompt="Spin.", subagent_type="general-purpose")
+    begin = steps(spawn_teammate("alice", "Spin.") if mode else delegate, "Started.")
+    model.script = by_prompt({"Begin": begin, "Spin.": Shell("echo again"), "Hello": "Still here."})
+    terminal = claude.team(mode) if mode else claude.terminal()
+    terminal.submit("Begin")
+    trip = record(daemon, "trip", reason="repetition", member="alice" if mode else "claude")
+    assert trip["session"] != daemon.records("session_started")[0]["session"]
+    terminal.submit("Hello")
+    model.wait_for(lambda request: request.reply == "Still here.")
+    time.sleep(QUIET)
+    assert sum(isinstance(request.reply, Shell) for request in model.requests) == 13
+
+
 def test_a_dead_daemon_is_harmless_and_catches_up(start, claude, model):
     daemon = start(**PATIENT)
     model.script = by_prompt(
@@ -318,7 +334,8 @@ def test_a_team_at_a_permission_prompt_and_after_esc(start, claude, model, mode)
     model.wait_for(lambda request: "Take one" in request.prompt and request.step == 2)
     terminal.press("Escape")
     wait_for_hold(daemon, "interrupted", "team-lead")
-    assert not daemon.records("nudge")
+    time.sleep(QUIET)
+    assert not nudges(model)
 
 
 @pytest.mark.parametrize("case", ["held", "accepted", "lead"])

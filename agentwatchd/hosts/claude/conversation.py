@@ -36,6 +36,7 @@ class Conversation:
 
     prompt_id: str | None = None
     prompted_at: float = LONG_AGO  # Prompts typed up to here are in the journal.
+    escaped_at: float = LONG_AGO  # So is every Esc in the transcript up to here.
     untyped_prompt_at: float = LONG_AGO  # The last prompt that the status file did not call typed.
     finished_calls: Recent[str, None] = field(default_factory=Recent)  # Until their step ends.
     job_owners: Recent[str, str] = field(default_factory=Recent)

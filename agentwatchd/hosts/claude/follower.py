@@ -81,7 +81,8 @@ class Follower:
     def ending_of(self, session: Session) -> Ending | None:
         """With its time on the daemon's clock."""
         ending = ending_of(read_tail(self.layout.transcript(session.transcript)))
-        return ending and ending._replace(at=ending.at + self._drift)
+        drift = self._drift
+        return ending and ending._replace(at=ending.at + drift, escaped_at=ending.escaped_at + drift)
 
     @property
     def _drift(self) -> float:

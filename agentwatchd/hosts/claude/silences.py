@@ -1,7 +1,7 @@
 """What happened without a hook, inferred from the status file and the transcripts. No I/O.
 
-A status file is written a few milliseconds before or after the hook of the same moment, so a difference
-between the two counts once the file is the newer one, or has stood for `GRACE`.
+A status file is written before or after the hook of the same moment, and on a busy machine long after.
+So a difference between the two ends a turn only once it has stood for `GRACE`.
 """
 
 from collections.abc import Callable, Iterator
@@ -54,6 +54,10 @@ class Inference:
             yield ev.TurnStarted(**who, origin="person")
             heard, is_open = typed_at + self.drift, True
         ending = self.ending_of(session)
+        if ending and self._is_new_esc(session, ending) and ending.outcome != "interrupted":
+            yield ev.TurnSettled(**who, outcome="interrupted")  # A waiting message began a turn at once.
+            if is_open:
+                yield ev.TurnStarted(**who, origin="host")
         # The last words of a turn are written just before its Stop, which a late hook dates only roughly.
         margin = _JITTER if ending and ending.outcome and not is_open else 0
         ending = ending if ending and ending.at > heard + margin else None
@@ -72,6 +76,14 @@ class Inference:
         elif ending and ending.from_inbox and not is_open:
             yield ev.TurnStarted(**who, origin=self.woken_by(session.id))
 
+    def _is_new_esc(self, session: Session, ending: Ending) -> bool:
+        """True once for each Esc that no person's prompt has followed."""
+        conversation, at = self.conversation, ending.escaped_at
+        if session.id != conversation.id or at <= conversation.escaped_at + _JITTER:
+            return False
+        conversation.escaped_at = at
+        return not session.interrupted and at > conversation.prompted_at + self.drift
+
     def _missed_prompt(self, turn_open: bool) -> float | None:
         """When a person typed a prompt that the journal does not have as one."""
         conversation, status = self.conversation, self.conversation.status
@@ -81,7 +93,8 @@ class Inference:
         queued = turn_open and not status.at_rest  # Its hook comes when the turn takes it up.
         if not mistaken and (queued or not self._has_stood(status.prompted_at + self.drift)):
             return None
-        conversation.prompted_at = status.prompted_at
+        # Its hook may yet come, out of a backlog, and must not be taken for the next turn's.
+        conversation.prompted_at, conversation.prompt_id = status.prompted_at, None
         return status.prompted_at
 
     def _rests_since(self, heard: float) -> bool:
@@ -89,7 +102,9 @@ class Inference:
         if teammate := conversation.teammates.get(conversation.pane_teammate or ""):
             return teammate.is_active is False and self._has_stood(heard)
         status = conversation.status
-        return status is not None and status.at_rest and self._outdates(status, heard)
+        if status is None or not status.at_rest:
+            return False
+        return self._has_stood(max(heard, status.status_updated_at + self.drift))
 
     def _waits(self, status: Status, agents: list[tuple[Member, Session]]) -> Iterator[ev.Event]:
         """No hook marks an answer. A lead's dialog also serves its teammates."""
@@ -105,9 +120,6 @@ class Inference:
                     permission = status.waiting_for == "permission prompt"
                     kind = "permission" if permission else "question"
                     yield ev.InputRequested(**who_is(member, session.id), kind=kind)
-
-    def _outdates(self, status: Status, heard: float) -> bool:
-        return status.status_updated_at + self.drift > heard or self._has_stood(heard)
 
     def _has_stood(self, since: float) -> bool:
         self.look_again |= 0 <= self.now - since < GRACE

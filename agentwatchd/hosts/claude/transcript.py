@@ -8,10 +8,12 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field, ValidationError
 
 from agentwatchd.core.events import TurnOutcome
+from agentwatchd.core.times import LONG_AGO
 from agentwatchd.hosts.base import ends_on_question
 from agentwatchd.hosts.claude.translate import outcome_of
 
 TAIL = 256 * 1024
+_ESC = "[Request interrupted by user"
 
 
 class Ending(NamedTuple):
@@ -19,6 +21,7 @@ class Ending(NamedTuple):
     outcome: TurnOutcome | None = None  # None in the middle of a turn.
     asked: bool = False
     from_inbox: bool = False  # A turn has just begun with a message from the team inbox.
+    escaped_at: float = LONG_AGO  # The last Esc, whatever has followed it.
 
 
 class _Block(BaseModel):
@@ -48,24 +51,27 @@ def read_tail(path: Path | None) -> bytes:
 
 
 def ending_of(tail: bytes) -> Ending | None:
-    for line in reversed(tail.split(b"\n")):
-        try:
-            entry = _Entry.model_validate_json(line)
-        except ValidationError:
-            continue
-        at, content = entry.timestamp.timestamp(), entry.message.content
-        text = content if isinstance(content, str) else "".join(block.text for block in content)
-        if text.startswith(("<command-", "<local-command-", "<bash-")):  # A slash command is no turn.
-            continue
-        if entry.type == "user":
-            interrupted = text.startswith("[Request interrupted by user")
-            return (
-                Ending(at, "interrupted")
-                if interrupted
-                else Ending(at, from_inbox="<teammate-message" in text)
-            )
-        if entry.failed:
-            return Ending(at, outcome_of(entry.error))
-        finished = entry.message.stop_reason == "end_turn"
-        return Ending(at, "completed", ends_on_question(text)) if finished else Ending(at)
-    return None
+    lines = tail.split(b"\n")[::-1]
+    last = next(filter(None, map(_read, lines)), None)
+    marked = filter(None, (_read(line) for line in lines if _ESC.encode() in line))
+    escaped_at = next((each.at for each in marked if each.outcome == "interrupted"), LONG_AGO)
+    return last and last._replace(escaped_at=escaped_at)
+
+
+def _read(line: bytes) -> Ending | None:
+    try:
+        entry = _Entry.model_validate_json(line)
+    except ValidationError:
+        return None
+    at, content = entry.timestamp.timestamp(), entry.message.content
+    text = content if isinstance(content, str) else "".join(block.text for block in content)
+    if text.startswith(("<command-", "<local-command-", "<bash-")):  # A slash command is no turn.
+        return None
+    if entry.type == "user" and text.startswith(_ESC):
+        return Ending(at, "interrupted")
+    if entry.type == "user":
+        return Ending(at, from_inbox="<teammate-message" in text)
+    if entry.failed:
+        return Ending(at, outcome_of(entry.error))
+    finished = entry.message.stop_reason == "end_turn"
+    return Ending(at, "completed", ends_on_question(text)) if finished else Ending(at)

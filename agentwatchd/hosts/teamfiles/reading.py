@@ -1,5 +1,6 @@
 """JSON files that another program rewrites at any moment."""
 
+import os
 import stat
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
@@ -79,7 +80,7 @@ class JsonFolder(Generic[T]):
 
     def refresh(self, touched: Container[Path] = ()) -> None:
         try:
-            names = [entry.name for entry in self.path.iterdir()]
+            names = os.listdir(self.path)  # noqa: PTH208 - a Path for each entry costs more than its stat
             self.exists = True
         except (FileNotFoundError, NotADirectoryError):
             names, self.exists = [], False
