@@ -4,6 +4,7 @@ import itertools
 import shutil
 import signal
 import time
+from datetime import datetime
 
 import pytest
 
@@ -213,6 +214,19 @@ def test_works_as_before_without_the_daemon_which_then_catches_up(sandbox, model
     record(daemon, "session_ended", session=aborted, outcome="lost")
 
 
+@pytest.mark.parametrize("app", ["serve", "terminal"])
+def test_the_daemon_is_not_reached_through_a_proxy(sandbox, opencode, daemon, app):
+    connect(sandbox, daemon)
+    options = {"env": {"HTTP_PROXY": f"http://127.0.0.1:{free_port()}", "NO_PROXY": "localhost"}}
+    if app == "serve":
+        opencode.serve(**options).new_session()
+    else:
+        opencode.terminal(**options)
+    wait_for(
+        lambda: adapter(daemon)["sessions" if app == "serve" else "plugins"], "the plugin to get past it"
+    )
+
+
 def test_a_session_that_the_server_only_lists_is_left_alone(sandbox, model, opencode, daemon):
     model.script = by_prompt({NUDGE: RECOVER, "stall": STALL, "wait": steps(OPEN, Hang())})
     arguments = attach(sandbox, daemon)
@@ -237,11 +251,13 @@ def test_the_terminal_app_offline(sandbox, model, opencode, daemon):
     shutil.rmtree(opencode.config_dir)  # With what the harness puts there to skip npm.
     connect(sandbox, daemon)
     model.script = by_prompt({NUDGE: RECOVER, "stall": STALL, "spin": Empty()}, "Hello there.")
-    began = time.monotonic()
     terminal = opencode.terminal()
     terminal.submit("stall")
     terminal.wait_for("All done.")
-    assert time.monotonic() - began < 65
+    log = (sandbox.home / ".local/share/opencode/log/opencode.log").read_text().splitlines()
+    gave_up = next(line for line in log if "dependency install failed" in line)
+    began, ended = (datetime.fromisoformat(line.split()[0].partition("=")[2]) for line in (log[0], gave_up))
+    assert (ended - began).total_seconds() < 70  # What npm's retries alone would take.
     assert [turn.get("origin") for turn in daemon.records("turn_started")][-2:] == ["person", "nudge"]
 
     terminal.submit("spin")

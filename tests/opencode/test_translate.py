@@ -97,7 +97,7 @@ def test_the_stream_drops_deltas_and_survives_cuts_and_rubbish():
     text = delta * 1000 + b'data: {"payload":{"type":"sync"}}\ndata: [\ndata: {"payload":"\\ud83d"}\n'
     reader = StreamReader()
     read = [each for at in range(0, len(text), 7) for each in reader.read(text[at : at + 7], 5)]
-    assert read[0]["type"] == wire.DELTA and read[1:] == [None, "?"]
+    assert read[0]["type"] == wire.DELTA and read[1:] == [None, "\ufffd"]
     assert len(reader.read(delta * 2, 6)) == 1
 
 

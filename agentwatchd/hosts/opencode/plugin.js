@@ -10,6 +10,12 @@ const startingEnv = { ...process.env }
 for (const name of INSTALLED.unset ?? []) delete process.env[name]
 const daemon = (startingEnv.AGENTWATCHD_PLUGIN_URL || INSTALLED.url || "http://127.0.0.1:7433").replace(/\/+$/, "")
 const tokenFile = startingEnv.AGENTWATCHD_PLUGIN_TOKEN_FILE || INSTALLED.tokenFile
+// Neither the token nor a session's text may travel to a proxy on the way to the daemon.
+if (["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"].some((name) => startingEnv[name])) {
+  const exempt = startingEnv.no_proxy || startingEnv.NO_PROXY
+  const all = exempt === "*" ? exempt : [exempt, URL.parse(daemon)?.hostname].filter(Boolean).join()
+  process.env.no_proxy = process.env.NO_PROXY = all
+}
 const run = startingEnv.AGENTWATCHD_RUN || undefined
 
 const MAX_QUEUED = 4000

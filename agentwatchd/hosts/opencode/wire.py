@@ -1,6 +1,5 @@
 """The little that is read of OpenCode's payloads, and the form of its ids."""
 
-import json
 import re
 from hashlib import blake2b
 from typing import Annotated, Any
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AliasPath, BaseModel, ConfigDict, Field, StringConstraints
 from pydantic_core import from_json
 
-from agentwatchd.core.names import MAX_NAME, MAX_TEXT
+from agentwatchd.core.names import MAX_NAME, MAX_TEXT, whole_characters
 
 SessionId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
 Short = Annotated[str, AfterValidator(lambda text: text[:MAX_NAME])]
@@ -169,10 +168,7 @@ class Frame(Model):
 
 
 def loads(text: bytes) -> Any:
-    try:
-        return from_json(text)
-    except ValueError:  # OpenCode cuts long texts, at times between the halves of a surrogate pair.
-        return from_json(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
+    return from_json(whole_characters(text))
 
 
 # An id starts with the low 36 bits of its time in milliseconds, then a 12-bit counter.
