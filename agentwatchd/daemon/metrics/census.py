@@ -4,8 +4,7 @@ from typing import get_args
 
 from agentwatchd.core.explain import ESCALATIONS
 from agentwatchd.core.holds import Hold, holds_on
-from agentwatchd.core.limits import Limits
-from agentwatchd.core.policy import Mode
+from agentwatchd.core.policy import Limits, Mode
 from agentwatchd.core.state import State
 from agentwatchd.core.world import World
 from agentwatchd.daemon.metrics.series import NONE, SHADOW, Shelf
