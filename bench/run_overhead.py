@@ -1,5 +1,6 @@
 """What `agentwatchd run` adds to a command that does nothing."""
 
+import os
 import socket
 import statistics
 import subprocess
@@ -12,12 +13,13 @@ COMMAND = str(Path(sys.executable).with_name("agentwatchd"))
 
 
 def measure(label, arguments, env, runs=11):
-    times = []
+    times, cpu_before = [], sum(os.times()[2:4])
     for _ in range(runs):
         start = time.perf_counter()
         subprocess.run([COMMAND, *arguments], env=env, capture_output=True, check=True)
         times.append((time.perf_counter() - start) * 1000)
-    print(f"{label:16} median {statistics.median(times):6.0f} ms   best {min(times):6.0f} ms")
+    cpu = (sum(os.times()[2:4]) - cpu_before) * 1000 / runs
+    print(f"{label:16} median {statistics.median(times):6.0f} ms   processor {cpu:6.0f} ms")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -220,7 +221,13 @@ def test_at_a_terminal(sandbox, model, host, daemon):
 
     def submit(prompt):
         terminal.press("C-u")  # An interrupted prompt is put back in the box.
+        turns = len(daemon.records("turn_started"))
         terminal.submit(prompt)
+        for _ in range(3):  # On a loaded machine, Enter can be taken for part of a paste.
+            with suppress(AssertionError):
+                return wait_for(lambda: len(daemon.records("turn_started")) > turns, "a turn", 10)
+            terminal.press("Enter")
+        raise AssertionError(f"{prompt!r} started no turn")
 
     submit("question")
     hold_is("asked")
