@@ -44,6 +44,12 @@ def test_a_broken_file_keeps_its_value_and_is_named_without_its_content(tmp_path
     assert folder.never_read() == {"2"}
 
 
+def test_text_that_was_cut_inside_an_emoji(tmp_path):
+    (tmp_path / "1.json").write_text('"cut \\ud83d"')
+    (folder := JsonFolder(tmp_path, str)).refresh()
+    assert folder.values() == ["cut \ufffd"]
+
+
 def test_a_board_is_mirrored_by_its_differences():
     world, mark = World(Rulebook()), ev.BoardMirrored(team="t", source="files")
     one, two, three = (ev.Task(id=str(number), status="pending") for number in (1, 2, 3))

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field, ValidationError
 
 from agentwatchd.core.events import TurnOutcome
+from agentwatchd.core.names import whole_characters
 from agentwatchd.core.times import LONG_AGO
 from agentwatchd.hosts.base import ends_on_question
 from agentwatchd.hosts.claude.translate import outcome_of
@@ -60,7 +61,7 @@ def ending_of(tail: bytes) -> Ending | None:
 
 def _read(line: bytes) -> Ending | None:
     try:
-        entry = _Entry.model_validate_json(line)
+        entry = _Entry.model_validate_json(whole_characters(line))
     except ValidationError:
         return None
     at, content = entry.timestamp.timestamp(), entry.message.content

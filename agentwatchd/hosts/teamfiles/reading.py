@@ -2,6 +2,7 @@
 
 import os
 import stat
+from codecs import BOM_UTF8
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ import structlog
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from agentwatchd.core.names import whole_characters
 from agentwatchd.errors import field_path
 
 T = TypeVar("T")
@@ -29,7 +31,7 @@ def read_json(path: Path, parse: Callable[[Any], T]) -> T | None:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_SIZE:
             raise Unreadable("not a regular file of at most 10 MiB")
-        return parse(from_json(path.read_text(encoding="utf-8-sig")))
+        return parse(from_json(whole_characters(path.read_bytes().removeprefix(BOM_UTF8))))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
