@@ -4,8 +4,7 @@ FROM ${BASE_IMAGE}
 ARG OPENCODE_VERSION=1.19.5
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends ca-certificates git ripgrep \
- && npm install --global "opencode-ai@${OPENCODE_VERSION}" \
- && npm install --prefix /opt/seed --save-exact "@opencode-ai/plugin@${OPENCODE_VERSION}" \
+ && npm install --global --allow-scripts=opencode-ai "opencode-ai@${OPENCODE_VERSION}" \
  && rm -rf /var/lib/apt/lists/* /root/.npm
 # The sidecar's user id, since the two share the volume with the plugin.
 RUN useradd --uid 10001 --user-group --create-home opencode \

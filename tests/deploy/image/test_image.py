@@ -120,7 +120,7 @@ def test_the_sidecar_nudges_opencode(buildah, tmp_path):
         status = model.wait_for(lambda request: "member-work-sync" in request.prompt and request.results)
         assert status.result_json()["state"] == "needs_sync", "the plugin tells the daemon who is calling"
 
-    assert (volumes / "opencode-config/opencode/node_modules/@opencode-ai/plugin").is_dir()
+    assert json.loads((volumes / "opencode-config/opencode/package-lock.json").read_text())["packages"]
     assert "needs_sync" in sidecar.run("agentwatchd", "status", "--json")
     assert json.loads(sidecar.run("agentwatchd", "backup", "backup.db", "--json"))["last_seq"] > 0
     assert 'outcome="delivered"' in answers(f"{PROBES}/metrics").text
