@@ -6,8 +6,6 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-import psutil
-
 from tests.claude.stand_in import StandIn, write_json
 from tests.support.daemon import DaemonProcess
 
@@ -23,9 +21,12 @@ def median_ms(action):
     return statistics.median(times) * 1000
 
 
-def wake_ups(pid):
-    statuses = (file.read_text().splitlines() for file in Path(f"/proc/{pid}/task").glob("*/status"))
-    return sum(int(line.split()[1]) for lines in statuses for line in lines if "ctxt_switches" in line)
+def context_switches(pid):
+    """By thread, since idle worker threads end."""
+    return {
+        file: sum(int(line.split()[1]) for line in file.read_text().splitlines() if "ctxt_switches" in line)
+        for file in Path(f"/proc/{pid}/task").glob("*/status")
+    }
 
 
 def measure(sessions, tasks):
@@ -46,12 +47,10 @@ def measure(sessions, tasks):
         tool = median_ms(lambda n: claude.hook("PostToolUse", tool_use_id=str(n), tool_response=f"{n}" * 500))
         stop = median_ms(lambda _: claude.hook("Stop"))
         time.sleep(5)
-        before = wake_ups(daemon.process.pid)
+        before = context_switches(daemon.process.pid)
         time.sleep(5)
-        woken, threads = (
-            wake_ups(daemon.process.pid) - before,
-            psutil.Process(daemon.process.pid).num_threads(),
-        )
+        after = context_switches(daemon.process.pid)
+        woken, threads = sum(count - before.get(thread, 0) for thread, count in after.items()), len(after)
         print(
             f"{sessions} sessions, {tasks} tasks: tool hook {tool:.1f} ms, stop hook {stop:.1f} ms,"
             f" {woken} wake-ups in 5 s at rest, {threads} threads"
