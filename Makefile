@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test test-hosts test-dashboard test-deploy test-image simulate bench pins fixture demo lint
+.PHONY: install run test test-hosts test-dashboard test-deploy test-image simulate crashes soak bench pins fixture demo lint
 
 install: $(INSTALLED)
 
@@ -23,6 +23,13 @@ test: install
 # About ten minutes on two cores.
 simulate: install
 	$(BIN)/python -m tests.simulation.run 0 10000
+
+# 200 times `kill -9` under load; about ten minutes.
+crashes: install
+	$(BIN)/python -m tests.reliability.crashes 200
+
+soak: install
+	$(BIN)/python -m tests.reliability.soak 30m
 
 # Needs chromium.
 test-dashboard: install

@@ -28,7 +28,11 @@ class Board:
     dependents: Derived[Index] = field(default_factory=dict)
 
     def replace(self, task_id: str, task: Task | None) -> None:
-        if old := self.tasks.get(task_id):
+        old = self.tasks.get(task_id)
+        if old and task and _linked_by(old) == _linked_by(task):
+            self.tasks[task_id] = task
+            return
+        if old:
             for index, key in self._links(old):
                 del index[key][task_id]
                 if not index[key]:
@@ -90,3 +94,7 @@ class Board:
             return False
         kinds.append(kind)
         return True
+
+
+def _linked_by(task: Task) -> object:
+    return task.owner, task.review, task.blocked_by, task.status == "completed"

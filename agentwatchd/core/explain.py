@@ -112,7 +112,7 @@ _STATES = {
     "caught_up": "It has nothing to do, so it will not be nudged.",
     "still_working": "It has {items} open, and reported that it is still working.",
     "blocked": "It has {items} open, and reported that it is blocked.",
-    "needs_sync": "It has {items} open, and no current report on them.",
+    "needs_sync": "It has {items} open, and no current report.",
 }
 _STALLS = {
     "turn_settled": "A turn ended and left this agenda as it was.",

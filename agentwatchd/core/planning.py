@@ -17,17 +17,18 @@ def change_task(team: Team, task_id: str, task: Task | None, now: float) -> Iter
     board.replace(task_id, task)
     if old and task and _substance(old) == _substance(task):
         return ()
-    for member in _concerned(team, old):
-        _note(member, before)
-        if task is None or member not in _concerned(team, task):
+    changed = [(task, _concerned(team, task))] if task else []
+    if old and (task is None or (old.owner, old.review) != (task.owner, task.review)):
+        for member in _concerned(team, old):
+            _note(member, before)
             member.agenda.put(task_id, None)
-    changed = [task] if task else []
-    if old is None or task is None or finished(old) != finished(task):
-        changed += [board.tasks[dependent] for dependent in board.dependents.get(task_id, ())]
-    for each in changed:
+    if task_id in board.dependents and (old is None or task is None or finished(old) != finished(task)):
+        dependents = [board.tasks[dependent] for dependent in board.dependents[task_id]]
+        changed += [(each, _concerned(team, each)) for each in dependents]
+    for each, members in changed:
         board.changed_at[each.id] = now
         waiting, broken = board.dependency_state(each)
-        for member in _concerned(team, each):
+        for member in members:
             _note(member, before)
             member.agenda.put(each.id, item_for(each, member.key, member.lead, waiting, broken))
     if old and task:
@@ -74,11 +75,13 @@ def _substance(task: Task) -> object:
     return task.status, owner_of(task), task.blocked_by, task.needs_clarification, task.review
 
 
-def _concerned(team: Team, task: Task | None) -> list[Member]:
-    if task is None:
-        return []
-    named = map(team.members.get, (owner_of(task), reviewer_of(task)))
-    return [*(member for member in named if member and member.active), *team.leads.values()]
+def _concerned(team: Team, task: Task) -> list[Member]:
+    """Those whose agenda the task can be on."""
+    members = list(team.leads.values())
+    for key in (owner_of(task), reviewer_of(task)):
+        if (member := team.members.get(key)) and member.left_at is None:
+            members.append(member)
+    return members
 
 
 def _advanced(team: Team, old: Task, new: Task) -> Iterator[Member]:

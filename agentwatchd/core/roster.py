@@ -58,7 +58,8 @@ class Roster:
             self.apply_rules(team)
 
     def apply_rules(self, team: Team) -> None:
-        team.policy = self.rules.team_policies.get(team.key, self.rules.policy)
+        team.policy = policy = self.rules.team_policies.get(team.key, self.rules.policy)
+        team.shortest_silence = min(policy.turn_hung_after, policy.tool_hung_after, policy.overdue_after)
         team.mode = self.rules.team_modes.get(
             team.key, "shadow" if team.shadow_by_default else self.rules.mode
         )
@@ -70,6 +71,7 @@ class Roster:
             team = self.teams[key] = Team(name, self._next_order(), created_at=now, key=key)
             self.apply_rules(team)
         team.changed_at = now
+        team.observed.evaluations += 1
         self.unsaved.add(key)
         return team
 

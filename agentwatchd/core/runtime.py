@@ -10,22 +10,23 @@ from agentwatchd.core.state import Member, RateLimit, Session
 from agentwatchd.core.times import LONG_AGO
 
 MAX_OPEN = 1000  # Tool calls, or input requests, in one session.
-STALL_TRIGGERS: dict[type, Trigger] = {
+STALL_TRIGGERS: dict[type, Trigger] = {  # Weakest first.
     ev.RuntimeActivity: "runtime_activity",
     ev.ToolFinished: "tool_finished",
     ev.TurnSettled: "turn_settled",
 }
-STALL_STRENGTH: dict[str | None, int] = {
-    None: 0,
-    "runtime_activity": 1,
-    "tool_finished": 2,
-    "turn_settled": 3,
+_MARKS = (None, *STALL_TRIGGERS.values())
+# For each kind of event, the marks that it does not strengthen.
+STALLS_AS_STRONG = {
+    kind: frozenset(_MARKS[_MARKS.index(STALL_TRIGGERS.get(kind)) :])
+    for kind in ev.RuntimeEvent.__subclasses__()
 }
 
 
 def observe(member: Member, session: Session, event: ev.RuntimeEvent, now: float) -> str | None:
     """Returns the breaker rule that the event completes, if any."""
-    at = now if event.at is None else event.at
+    if (at := event.at) is None:
+        at = now
     was_live = session.live
     if not session.turn_open:
         quiet_since = session.previous_event_at if session.turn_ended_at is None else session.turn_ended_at
@@ -39,10 +40,6 @@ def observe(member: Member, session: Session, event: ev.RuntimeEvent, now: float
     if was_live or session.live:
         member.last_event_at = now
     return broken_rule
-
-
-def stronger_stall(member: Member, trigger: Trigger, now: float) -> bool:
-    return STALL_STRENGTH[trigger] > STALL_STRENGTH[member.stall] and member.state(now) == "needs_sync"
 
 
 def let_attention_lapse(member: Member, now: float) -> None:

@@ -39,6 +39,7 @@ class Session:
     provider_retry_at: float = LONG_AGO
     interrupted: bool = False
     asked_at: float | None = None
+    todos: tuple[Todo, ...] = ()  # Of a host's session, which no other session could work off.
 
     breaker: Breaker = field(default_factory=Breaker)
     # On the host's clock, like the breaker's counts.
@@ -243,6 +244,7 @@ class Team:
 
     key: Derived[str] = ""
     policy: Derived[Policy] = _SET_BY_OWNER
+    shortest_silence: Derived[float] = 0  # Before which nothing new can be said of a working member.
     mode: Derived[Mode] = "active"
     leads: Derived[dict[str, Member]] = field(default_factory=dict)
     online: Derived[dict[str, Member]] = field(default_factory=dict)

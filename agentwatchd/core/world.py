@@ -19,7 +19,7 @@ from agentwatchd.core.schedule import Schedule, Subject
 from agentwatchd.core.state import WHOLE_TEAM, Member, Session, Team
 from agentwatchd.core.times import FOREVER, LONG_AGO
 
-_WORK = frozenset({ev.Step, ev.ToolStarted, ev.ToolFinished, ev.RuntimeActivity})
+_WORK = frozenset({ev.TurnStarted, ev.Step, ev.ToolStarted, ev.ToolFinished, ev.RuntimeActivity})
 _RUNTIME = frozenset(ev.RuntimeEvent.__subclasses__())
 
 
@@ -84,10 +84,9 @@ class World(Roster):
                 outcome = deciding.next_for_team(subject, now)
             else:
                 outcome = deciding.next_for_member(subject, now)
-            if isinstance(outcome, de.Fact):
-                self.decide(outcome)
-            else:
+            if isinstance(outcome, float):
                 break
+            self.decide(outcome)
         self._schedule.changed.discard(subject)
         self._schedule.set(subject, outcome)
         if isinstance(subject, Member) and not subject.busy and "" in subject.team.board.by_person:
@@ -107,42 +106,48 @@ class World(Roster):
     def fold(self, event: ev.Event, now: float) -> tuple[Member | None, Session | None, de.Decision | None]:
         """Returns the event's member and session, and what it would decide at once."""
         self.now = now
-        if type(event) not in _RUNTIME:
-            return self._fold_other(event, now)
-        assert isinstance(event, ev.RuntimeEvent)
-        team = self.team_for(event.team, now)
+        if type(event) in _RUNTIME:
+            return self._fold_runtime(event, now)  # type: ignore[arg-type]  # isinstance is slow on models.
+        return self._fold_other(event, now)
+
+    def _fold_runtime(self, event: ev.RuntimeEvent, now: float) -> tuple[Member, Session, de.Decision | None]:
+        kind, team = type(event), self.team_for(event.team, now)
         member = team.members.get(name_key(event.member)) or self._member_for(team, event.member, now)
-        team.observed.evaluations += 1
-        session_id = event.session or member.root_id or "main"
-        root, was_busy = member.root, bool(member.busy)
+        session_id, root = event.session or member.root_id or "main", member.root
         if (session := member.sessions.get(session_id)) is None:
             session = sessions.first_seen(member, session_id, event, now)
             self.session_count += 1
-        breaker, policy = session.breaker, team.policy
         finding: de.Decision | None = None
-        if breaker.open_until > now and type(event) is not ev.SessionEnded:
-            if type(event) is ev.Step and now - breaker.tripped_at >= policy.halt_failed_after:
-                breaker.halt_failed = True
+        if session.breaker.open_until > now and kind is not ev.SessionEnded:
+            if kind is ev.Step and now - session.breaker.tripped_at >= team.policy.halt_failed_after:
+                session.breaker.halt_failed = True
         elif rule := runtime.observe(member, session, event, now):
             finding = self._trip(member, session, rule, now)
-        elif (
-            (trigger := runtime.STALL_TRIGGERS.get(type(event)))
-            and session.live
-            and runtime.stronger_stall(member, trigger, now)
-        ):
-            finding = de.Stall(at=now, team=team.name, member=member.name, reason=trigger)
-        if type(event) is ev.SessionStarted:
+        elif member.stall not in runtime.STALLS_AS_STRONG[kind] and session.live:
+            if member.state(now) == "needs_sync":
+                finding = de.Stall(
+                    at=now, team=team.name, member=member.name, reason=runtime.STALL_TRIGGERS[kind]
+                )
+        if member.root is root and kind in _WORK:
+            self._look_unless_working(member, now)
+            return member, session, finding
+        if isinstance(event, ev.SessionStarted):
             team.solo |= event.solo
             if session.host:
                 self.note_hosted(member, session)
         if member.root is not root:
+            if member.root and member.root.host:
+                planning.replace_todos(member, member.root.todos, now)
             self._follow_presence(member, now)
-        # More work in an open turn only puts deadlines off, so the look that is already planned will do.
-        elif was_busy and type(event) in _WORK and not member.escalations:
-            self._schedule.set(member, now + min(policy.turn_hung_after, policy.tool_hung_after))
-            return member, session, finding
         self._schedule.changed.add(member)
         return member, session, finding
+
+    def _look_unless_working(self, member: Member, now: float) -> None:
+        """A busy member's work and agenda only put deadlines off, so the look that is planned will do."""
+        if not member.busy or member.escalations:
+            self._schedule.changed.add(member)
+        elif member.deadline > (latest := now + member.team.shortest_silence):
+            self._schedule.set(member, latest)
 
     def _trip(self, member: Member, session: Session, rule: str, now: float) -> de.Trip | None:
         team, shadow = member.team, member.team.mode == "shadow"
@@ -160,15 +165,15 @@ class World(Roster):
         )
 
     def _fold_other(self, event: ev.Event, now: float) -> tuple[Member | None, None, de.Decision | None]:
+        if type(event) is ev.TaskUpdated:
+            self._change_task(self.team_for(event.team, now), event.task.id, event.task, now)
+            return None, None, None
         name: str | None = getattr(event, "member", None)
         member = self.member(event.team, name) if name else None
         if member is None and isinstance(event, ev.CREATES_NOTHING):
             return None, None, reports.judge(None, event, now) if isinstance(event, ev.Report) else None
         team = self.team_for(event.team, now)
-        team.observed.evaluations += 1
         match event:
-            case ev.TaskUpdated():
-                self._change_task(team, event.task.id, event.task, now)
             case ev.TaskDeleted():
                 self._change_task(team, event.task_id, None, now)
             case ev.BoardMirrored():
@@ -197,7 +202,9 @@ class World(Roster):
                 member.left_at = now
                 self._change_role(member, now)
             case ev.TodosReplaced():
-                session = member.sessions.get(event.session or "")
+                session = member.sessions.get(event.session or member.root_id or "")
+                if session and session.host:
+                    session.todos = event.todos
                 if session is None or session.id == member.root_id:
                     planning.replace_todos(member, event.todos, now)
             case ev.FeedLost() if member.blind_since is None:
@@ -237,7 +244,11 @@ class World(Roster):
 
     def _change_task(self, team: Team, task_id: str, task: ev.Task | None, now: float) -> None:
         self.task_count += (task is not None) - (task_id in team.board.tasks)
-        self._schedule.changed.update(planning.change_task(team, task_id, task, now))
+        for member in planning.change_task(team, task_id, task, now):
+            if member.root and member.root.asked_at is None:
+                self._look_unless_working(member, now)
+            else:
+                self._schedule.changed.add(member)
         self._review_board(team, now)
 
     def _review_board(self, team: Team, now: float) -> None:

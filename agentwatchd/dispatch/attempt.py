@@ -7,6 +7,7 @@ import anyio
 
 from agentwatchd.core.activation import Obstacle, obstacle
 from agentwatchd.core.decisions import Outcome
+from agentwatchd.core.names import name_key
 from agentwatchd.core.times import FOREVER
 from agentwatchd.core.world import World
 from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt
@@ -88,7 +89,7 @@ class Attempt:
         def look(world: World, now: float) -> Obstacle | None:
             return obstacle(world.member(prompt.team, prompt.member), prompt.id, now)
 
-        await self.engine.catch_up()
+        await self.engine.catch_up(name_key(prompt.team), prompt.session)
         if (found := await self.engine.read(look)) is None:
             return None
         return Postponed(found.until) if found.until < FOREVER else self._call_off(found.reason)

@@ -57,7 +57,9 @@ class Directory:
 
         If a `turn_settled` with `can_continue` earns a nudge, the turn that it will start is journalled too.
         """
-        return await self.engine.transact(lambda tx: self.report_in(tx, sighting, translate))
+        return await self.engine.transact(
+            lambda tx: self.report_in(tx, sighting, translate), sighting.session
+        )
 
     def report_in(self, tx: Transaction, sighting: Sighting, translate: Translate) -> Receipt:
         who, introduction = self._place(tx.world, sighting)

@@ -5,7 +5,6 @@ fails, memory is thrown away and rebuilt from the disk.
 """
 
 import time
-from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -27,7 +26,8 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 ROUND_SIZE = 2000  # Events, after which a round takes no further job.
-MAX_QUEUED_PER_TEAM = 10_000
+SHARE = 400  # Likewise for one sender, so that a flood lengthens nobody else's round by much.
+MAX_QUEUED = 2000  # Per sender. More is refused until some is stored.
 OVERSLEPT = 5.0  # A deadline missed by this much means that the process was not running.
 RETRY_EVERY = 1.0
 
@@ -37,12 +37,13 @@ class Unavailable(Exception):
 
 
 class Overloaded(Exception):
-    """This team has too much waiting already."""
+    """This sender has too much waiting already."""
 
 
 @dataclass(slots=True)
 class _Job:
     work: Callable[..., Any]
+    sender: str | None = None  # A team, or a host's session.
     size: int = 1
     ids: Sequence[EventKey] = ()
     done: anyio.Event = field(default_factory=anyio.Event)
@@ -72,9 +73,9 @@ class Engine:
         self.alert_channels: Sequence[str] = ()
         self.healthy, self.failures = True, 0
         self.committed_seq = memory.seq
-        self._jobs: deque[_Job] = deque()
+        self._jobs: list[_Job] = []
         self._reads: list[_Job] = []
-        self._queued_by_team: Counter[str] = Counter()
+        self._queued: dict[str | None, int] = {}  # By sender.
         self._writing = anyio.Lock(fast_acquire=True)
         self._wake, self._committed = anyio.Event(), anyio.Event()
         self._ahead_of_disk = self._stopping = self._checkpoint_wanted = False
@@ -90,25 +91,18 @@ class Engine:
 
         if not events:
             return Receipt()
-        team, queued = name_key(events[0].team), self._queued_by_team
-        if queued[team] >= MAX_QUEUED_PER_TEAM:
-            raise Overloaded(f"too many events of {events[0].team} are waiting to be stored")
         ids = [(name_key(event.team), event.id) for event in events if event.id is not None]
-        queued[team] += len(events)
-        try:
-            receipt: Receipt = await self._enqueue(_Job(ingest, len(events), ids)).outcome()
-            return receipt
-        finally:
-            queued[team] -= len(events)
-            if not queued[team]:
-                del queued[team]
+        receipt: Receipt = await self._enqueue(
+            _Job(ingest, name_key(events[0].team), len(events), ids)
+        ).outcome()
+        return receipt
 
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
+    async def transact(self, work: Callable[[Transaction], T], sender: str | None = None) -> T:
         """Run `work` with nothing in between, and return once its changes are on disk.
 
         To refuse, it must raise before it changes anything. Event ids are checked only by `submit`.
         """
-        result: T = await self._enqueue(_Job(work)).outcome()
+        result: T = await self._enqueue(_Job(work, sender)).outcome()
         return result
 
     async def read(self, look: Callable[[World, float], T]) -> T:
@@ -121,10 +115,11 @@ class Engine:
         result: T = await job.outcome()
         return result
 
-    async def catch_up(self) -> None:
-        """Wait for what has queued, so that the next read knows all that the daemon has heard."""
-        if self._jobs or self.clock.has_jumped():
-            await self.transact(lambda _tx: None)
+    async def catch_up(self, *senders: str) -> None:
+        """Wait for what they have queued, so that the next read knows all that the daemon has heard."""
+        for sender in (*senders, None):
+            if sender in self._queued or self.clock.has_jumped():
+                await self.transact(lambda _tx: None, sender)
 
     async def wait_for_record(self, after: int) -> None:
         while self.committed_seq <= after:
@@ -171,6 +166,9 @@ class Engine:
     def _enqueue(self, job: _Job) -> _Job:
         if not self.healthy or self._stopping:
             raise Unavailable("the daemon is stopping" if self._stopping else "the journal cannot be written")
+        if (queued := self._queued.get(job.sender, 0)) >= MAX_QUEUED and job.sender is not None:
+            raise Overloaded("too many of this sender's events are waiting to be stored")
+        self._queued[job.sender] = queued + job.size
         self._jobs.append(job)
         self._wake.set()
         return job
@@ -181,15 +179,28 @@ class Engine:
         with anyio.move_on_after(min(delay, DAY) + 0.001):  # The loop's timers round down to a millisecond.
             await self._wake.wait()
 
+    def _take_jobs(self) -> list[_Job]:
+        """In order of arrival, except that a sender who has had its share waits for the next round."""
+        waiting, self._jobs, self._queued = self._jobs, [], {}
+        jobs: list[_Job] = []
+        taken: dict[str | None, int] = {}
+        size = 0
+        for job in waiting:
+            share = taken.get(job.sender, 0)
+            if size < ROUND_SIZE and (share < SHARE or job.sender is None):
+                jobs.append(job)
+                taken[job.sender], size = share + job.size, size + job.size
+            else:
+                self._jobs.append(job)
+                self._queued[job.sender] = self._queued.get(job.sender, 0) + job.size
+        return jobs
+
     async def _round(self) -> None:
-        jobs, size = [], 0
-        while self._jobs and size < ROUND_SIZE:
-            jobs.append(job := self._jobs.popleft())
-            size += job.size
+        jobs, self._ahead_of_disk = self._take_jobs(), True
         try:
             ids = [key for job in jobs for key in job.ids]
             known_ids = await self.store.known_ids(ids) if ids else set()
-            started, self._ahead_of_disk = time.perf_counter(), True
+            started = time.perf_counter()
             tx = self._apply(jobs, known_ids)
             applied = time.perf_counter()
             await self.store.commit(tx.changes)
@@ -255,6 +266,7 @@ class Engine:
 
     def _fail(self, jobs: list[_Job], cause: Exception) -> None:
         self._jobs.clear()
+        self._queued.clear()
         self._reads.clear()
         for job in jobs:
             job.error = Unavailable(f"the journal cannot be written: {type(cause).__name__}")

@@ -171,3 +171,10 @@ def test_a_forgotten_members_nudge_ids_go_on_where_they_stopped():
 )
 def test_a_closing_question_is_recognised(text, asks):
     assert ends_on_question(text) is asks
+
+
+def test_a_hosts_todo_list_goes_with_its_session():
+    todos = event("todos_replaced", session="a", todos=[{"text": "Ship", "status": "pending"}])
+    story = Story().at(0, event("session_started", session="a", host="codex"), todos)
+    assert story.at(1, event("session_started", session="b", host="codex")).view()["agenda"] == []
+    assert story.at(2, event("session_ended", session="b")).view()["agenda"][0]["task"] == "Ship"

@@ -1,5 +1,6 @@
 """How the daemon's own parts are doing. None of this needs the journal to work."""
 
+import asyncio
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,7 @@ class Health:
         self._engine, self._hosts, self._alerter = engine, hosts, alerter
         gauge, counter = shelf.gauge, shelf.counter
         gauge("build_info", "Always 1; the label has the version", version=[__version__])[__version__,] = 1
+        self._tasks = gauge("asyncio_tasks", "Tasks in the event loop")
         self._up = gauge("journal_up", "1 if the journal can be written and is not stuck")
         self._failures = counter("journal_failures", "Commits that failed")
         self._size = gauge("journal_size_bytes", "The database and its write-ahead log")
@@ -34,6 +36,7 @@ class Health:
 
     def take(self, *, journal_answers: bool) -> None:
         engine = self._engine
+        self._tasks[()] = len(asyncio.all_tasks())
         self._up[()] = journal_answers and engine.healthy
         self._failures[()] = engine.failures
         self._size[()] = 0

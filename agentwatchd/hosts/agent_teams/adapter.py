@@ -6,6 +6,7 @@ from pathlib import Path
 
 import anyio
 
+from agentwatchd.core.limits import OverLimit
 from agentwatchd.core.names import name_key
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.hosts.agent_teams.files import APP, TeamFiles, is_team_name, team_names
@@ -40,8 +41,7 @@ class AgentTeams(Host):
         by_team: dict[str, set[Path]] = defaultdict(set)
         for path in changed:
             by_team["".join(path.relative_to(root).parts[1:2])].add(path)
-        tops = by_team.pop("", None)  # teams/ or tasks/: named alone when new or replaced.
-        if everything := bool(tops) and not (by_team and self._teams):
+        if everything := bool(by_team.pop("", None)):  # teams/ or tasks/ itself is new or replaced.
             mirrored = await self.context.engine.read(
                 lambda world, _: [
                     t.name for t in world.teams.values() if (t.board.source or "").startswith(APP)
@@ -58,7 +58,11 @@ class AgentTeams(Host):
     async def _mirror(self, team: TeamFiles, changed: set[Path] | None) -> None:
         await anyio.to_thread.run_sync(team.refresh, changed)
         self._problems[team.name] = team.problems()
-        receipt = await self.context.engine.transact(lambda tx: tx.ingest(list(team.events(tx.world))))
+        try:
+            receipt = await self.context.engine.transact(lambda tx: tx.ingest(list(team.events(tx.world))))
+        except OverLimit as error:
+            self._problems[team.name][str(team.folder)] = str(error)
+            return
         if receipt.accepted:
             self.context.directory.last_event_at["agent-teams"] = self.context.engine.clock.now()
         if not team.members and not self._problems[team.name]:

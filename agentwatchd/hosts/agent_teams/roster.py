@@ -44,7 +44,12 @@ def active_members(config: Json, meta: Json) -> list[Teammate]:
     )
     lead = next(leads, None)
     return [
-        Teammate(printable(text(entry["name"]))[:MAX_NAME], _host(entry), key == lead, text(entry.get("cwd")))
+        Teammate(
+            printable(text(entry["name"])).strip()[:MAX_NAME],
+            _host(entry),
+            key == lead,
+            text(entry.get("cwd")),
+        )
         for key, entry in active.items()
     ]
 

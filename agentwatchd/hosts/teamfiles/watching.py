@@ -93,7 +93,7 @@ class Watcher(events.FileSystemEventHandler):
             changed = set(self._below.get(path, ()))
             replaced = {path} if changed and event.is_directory else set()
             if above := self._followed.intersection(path.parents if self._recursive else [path.parent]):
-                changed |= {path, *above}
+                changed |= {path} if self._recursive else {path, *above}
             if changed:
                 self._loop.call_soon_threadsafe(self._note, changed, replaced)
 
