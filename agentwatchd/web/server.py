@@ -2,9 +2,9 @@
 
 import faulthandler
 import gc
+import os
 import signal
 import socket
-import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -30,6 +30,8 @@ from agentwatchd.web.http import Endpoint
 from agentwatchd.web.mcp.server import make_manager
 
 log = structlog.get_logger()
+
+_HAD_TERMINAL = os.isatty(2)
 
 
 class _Server(uvicorn.Server):
@@ -118,7 +120,7 @@ async def _serve(settings: Settings, config: Path | None, sockets: list[socket.s
 async def _until_told_to_stop(
     daemon: Daemon, manager: ServiceManager, config: Path | None, signals: AsyncIterator[signal.Signals]
 ) -> None:
-    had_terminal, one_reload = sys.stderr.isatty(), anyio.Lock()
+    one_reload = anyio.Lock()
 
     async def reload_and_tell() -> None:
         async with one_reload:
@@ -129,7 +131,7 @@ async def _until_told_to_stop(
         tasks.start_soon(manager.feed_watchdog, daemon.engine)
         async for received in signals:
             # SIGHUP also comes when the terminal closes, and then it means what it says.
-            if received != signal.SIGHUP or (had_terminal and not sys.stderr.isatty()):
+            if received != signal.SIGHUP or (_HAD_TERMINAL and not os.isatty(2)):
                 log.info("stopping", signal=received.name)
                 break
             tasks.start_soon(reload_and_tell)

@@ -1,5 +1,7 @@
 import json
+import os
 import signal
+import subprocess
 import time
 
 import pytest
@@ -86,5 +88,19 @@ def test_the_file_named_on_the_command_line_is_the_one_read_again(tmp_path):
         daemon.configure({"mode": "shadow"})
         daemon.config_file.write_text(daemon.config_file.read_text(), encoding="utf-8-sig", newline="\r\n")
         assert hang_up(daemon)["changed"] == ["mode"]
+    finally:
+        daemon.kill()
+
+
+def test_a_closed_terminal_stops_the_daemon(tmp_path):
+    daemon = DaemonProcess(tmp_path)
+    terminal, line = os.openpty()
+    command = ["setsid", "--ctty", COMMAND, "serve"]
+    daemon.process = subprocess.Popen(command, env=daemon.env, stdin=line, stdout=line, stderr=line)
+    os.close(line)
+    try:
+        with os.fdopen(terminal, "rb") as screen:
+            assert any(b'"ready"' in shown for shown in screen)
+        assert daemon.process.wait(30) == 0
     finally:
         daemon.kill()
