@@ -43,7 +43,7 @@ class Task(Model):
     subject: OrNull[Text] = ""
     status: TaskStatus
     owner: Label | None = None
-    blocked_by: OrNull[Annotated[tuple[Name, ...], Field(max_length=MAX_LIST)]] = ()
+    blocked_by: OrNull[Annotated[tuple[Name, ...], Field(max_length=MAX_LIST, fail_fast=True)]] = ()
     needs_clarification: Literal["lead", "user"] | None = None
     review: Review | None = None
     note: Text | None = Field(None, description="The last word of its reviewer or lead")
@@ -102,7 +102,7 @@ class BoardMirrored(TeamEvent):
 
 class TodosReplaced(MemberEvent):
     type: Literal["todos_replaced"] = "todos_replaced"
-    todos: Annotated[tuple[Todo, ...], Field(max_length=MAX_LIST)]
+    todos: Annotated[tuple[Todo, ...], Field(max_length=MAX_LIST, fail_fast=True)]
     session: Name | None = Field(None, description="A list from any session but the root is ignored")
 
 
@@ -111,7 +111,7 @@ class Report(MemberEvent):
     state: ReportState
     note: Text | None = None
     fingerprint: Label | None = None
-    task_ids: OrNull[Annotated[tuple[Text, ...], Field(max_length=MAX_LIST)]] = ()
+    task_ids: OrNull[Annotated[tuple[Text, ...], Field(max_length=MAX_LIST, fail_fast=True)]] = ()
     lease: float | None = None
     failed_check: Literal["identity_mismatch", "invalid_report_token"] | None = Field(
         None, description="Set by the MCP server, which alone can check a caller and its token"

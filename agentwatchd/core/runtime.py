@@ -42,6 +42,10 @@ def observe(member: Member, session: Session, event: ev.RuntimeEvent, now: float
     return broken_rule
 
 
+def can_stall(member: Member, session: Session, now: float) -> bool:
+    return session.live and member.state(now) == "needs_sync"
+
+
 def let_attention_lapse(member: Member, now: float) -> None:
     if member.holds.attended and not member.busy and now - member.idle_since >= member.team.policy.attended:
         member.holds.attended = False
@@ -70,7 +74,7 @@ def _open_turn(member: Member, session: Session, now: float, origin: ev.Origin |
             member.budgets.sent_at.clear()
     if answers:
         session.interrupted, session.asked_at = False, None
-    session.turn_open = not session.ended
+    session.turn_open, session.turn_ended_at = not session.ended, None
     session.breaker.close()
     sessions.track(member, session)
     if session.live:

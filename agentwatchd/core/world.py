@@ -123,11 +123,10 @@ class World(Roster):
                 session.breaker.halt_failed = True
         elif rule := runtime.observe(member, session, event, now):
             finding = self._trip(member, session, rule, now)
-        elif member.stall not in runtime.STALLS_AS_STRONG[kind] and session.live:
-            if member.state(now) == "needs_sync":
-                finding = de.Stall(
-                    at=now, team=team.name, member=member.name, reason=runtime.STALL_TRIGGERS[kind]
-                )
+        elif member.stall not in runtime.STALLS_AS_STRONG[kind] and runtime.can_stall(member, session, now):
+            finding = de.Stall(
+                at=now, team=team.name, member=member.name, reason=runtime.STALL_TRIGGERS[kind]
+            )
         if member.root is root and kind in _WORK:
             self._look_unless_working(member, now)
             return member, session, finding
@@ -210,6 +209,7 @@ class World(Roster):
             case ev.FeedLost() if member.blind_since is None:
                 member.blind_since = now
             case ev.FeedRestored() if member.blind_since is not None:
+                runtime.let_attention_lapse(member, member.blind_since)
                 member.blind_since, member.idle_floor = None, now
             case ev.NudgeRequested():
                 effects.request_retry(member, now)

@@ -12,7 +12,7 @@ import anyio
 
 from agentwatchd.journal.schema import migrate
 
-RecordRow = tuple[int, float, str, bool, str | None, int | None, str]
+RecordRow = tuple[int, float, str, int, str, int, str]  # No None or bool, which sqlite3 binds slowly.
 OutboxRow = tuple[str, str, str, str | None, str]
 EventKey = tuple[str, str]  # A team's key and an event's id.
 
@@ -21,7 +21,7 @@ _SETUP = """
     PRAGMA busy_timeout = 500;
     PRAGMA journal_size_limit = 16777216;
 """
-_ADD_RECORD = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)"
+_ADD_RECORD = "INSERT INTO records VALUES (?, ?, ?, ?, nullif(?, ''), nullif(?, 0), ?)"
 _ADD_ENTRY = "INSERT INTO outbox VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET entry = excluded.entry"
 _DROP_ENTRY = "DELETE FROM outbox WHERE id = ?"
 _SAVE_TEAM = "INSERT INTO snapshots VALUES (?, ?) ON CONFLICT (team) DO UPDATE SET state = excluded.state"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter
+from pydantic_core import to_json
 
 from agentwatchd.core.decisions import Decision, Halt, Nudge
 from agentwatchd.core.events import Event, TaggedEvent
@@ -73,21 +74,21 @@ class Transaction:
         self.steps += 1
         for event in events:
             team = name_key(event.team)
-            if event.id is not None:
-                if (team, event.id) in self._known_ids:
+            if (event_id := event.id) is not None:
+                if (team, event_id) in self._known_ids:
                     receipt.duplicates += 1
                     world.repeat_halt(event, now)
                     continue
-                self._known_ids.add((team, event.id))
+                self._known_ids.add((team, event_id))
             member = world.ingest(event, now)
-            self._append(event, now, team, False, event.id, member)
+            body = type(event).__pydantic_serializer__.to_json(event, exclude_none=True)
+            self._append(body, now, team, 0, event_id or "", member)
             self.events.append((event, member))
             if world.decided:
                 receipt.decisions += world.decided
                 self._collect()
-        halts = dict.fromkeys(world.halts)
+        receipt.accepted, receipt.halts = len(events) - receipt.duplicates, list(dict.fromkeys(world.halts))
         world.halts.clear()
-        receipt.accepted, receipt.halts = len(events) - receipt.duplicates, list(halts)
         return receipt
 
     def decide(self, decision: Decision) -> None:
@@ -107,26 +108,19 @@ class Transaction:
     def _collect(self) -> None:
         for decision in self.world.decided:
             member = self.world.member(decision.team, decision.member or "")
-            self._append(decision, decision.at, name_key(decision.team), True, None, member)
+            self._append(to_json(decision), decision.at, name_key(decision.team), 1, "", member)
             self.outbox.follow(decision, self._alert_channels)
         self.decisions += self.world.decided
         self.world.decided.clear()
 
     def _append(
-        self,
-        record: Event | Decision,
-        at: float,
-        team: str,
-        decided: bool,
-        id_: str | None,
-        member: Member | None,
+        self, body: bytes, at: float, team: str, decided: int, id_: str, member: Member | None
     ) -> None:
         seq = self._memory.seq = self._memory.seq + 1
-        previous = None
+        previous = 0
         if member:
             previous, member.last_record = member.last_record, seq
-        body = record.__pydantic_serializer__.to_json(record, exclude_none=not decided).decode()
-        self.changes.records.append((seq, at, team, decided, id_, previous, body))
+        self.changes.records.append((seq, at, team, decided, id_, previous, body.decode()))
 
 
 async def restore(store: Store, rules: Rulebook) -> Memory:

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -26,7 +27,7 @@ from agentwatchd.errors import UserError
 from agentwatchd.journal.schema import exclusive
 from agentwatchd.web import probes
 from agentwatchd.web.app import ENDPOINTS, App
-from agentwatchd.web.http import Endpoint
+from agentwatchd.web.http import SLOW_READER, Endpoint
 from agentwatchd.web.mcp.server import make_manager
 
 log = structlog.get_logger()
@@ -66,9 +67,14 @@ class _Server(uvicorn.Server):
 def _listen(address: str) -> socket.socket:
     host, port = split_address(address)
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise UserError(f"cannot listen on {address}: {error.strerror}") from None
+    if sys.platform == "linux":  # Closing a connection waits for its reader, who may have stopped for good.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(SLOW_READER * 1000))
+    return listener
 
 
 def serve(settings: Settings, config: Path | None = None) -> None:
@@ -109,6 +115,7 @@ async def _serve(settings: Settings, config: Path | None, sockets: list[socket.s
                 for app, listener in zip(apps, sockets, strict=False):
                     servers.start_soon(_Server(app, daemon.stopping).serve, [listener])
                 gc.freeze()  # What start-up made stays for good, so no collection need walk it.
+                gc.set_threshold(20_000)  # A round's events die young, and hardly any in cycles.
                 log.info("ready", version=__version__, url=settings.url, state_dir=str(settings.state_dir))
                 manager.ready(f"Serving {settings.url}")
                 await _until_told_to_stop(daemon, manager, config, signals)

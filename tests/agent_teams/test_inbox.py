@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -29,11 +30,14 @@ async def test_a_thousand_appends_racing_another_process_lose_and_repeat_nothing
 
 @pytest.mark.parametrize("holder", ["a directory", "a live process", "a dead process"])
 async def test_only_an_abandoned_lock_is_cleared(tmp_path, monkeypatch, holder):
-    monkeypatch.setattr("agentwatchd.hosts.agent_teams.inbox.LOCK_WAIT", 0.05)
+    monkeypatch.setattr("agentwatchd.hosts.teamfiles.inbox.LOCK_WAIT", 0.5)
     lock = tmp_path / "ana.json.lock"
     with subprocess.Popen(["true"]) as gone:
         pid = os.getpid() if holder == "a live process" else gone.pid
     lock.mkdir() if holder == "a directory" else lock.write_text(f"{pid}\n{int(time.time() - 60) * 1000}\n")
-    with pytest.raises(NotSent):
+    with suppress(NotSent):
         await Inbox(tmp_path / "ana.json", app_lock).append({"messageId": "1"})
-    assert lock.exists() == (holder != "a dead process")
+    assert (lock.exists(), (tmp_path / "ana.json").exists()) == (
+        holder != "a dead process",
+        holder == "a dead process",
+    )

@@ -178,3 +178,10 @@ def test_a_hosts_todo_list_goes_with_its_session():
     story = Story().at(0, event("session_started", session="a", host="codex"), todos)
     assert story.at(1, event("session_started", session="b", host="codex")).view()["agenda"] == []
     assert story.at(2, event("session_ended", session="b")).view()["agenda"][0]["task"] == "Ship"
+
+
+def test_a_session_that_spins_on_after_its_end_is_halted():
+    story = Story().at(0, event("turn_settled"), event("session_ended"))
+    for now in range(100, 110):
+        story.at(now, event("step", empty=True))
+    assert story.until(200) == [(109, "trip", "empty_steps")]

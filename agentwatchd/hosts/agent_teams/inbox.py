@@ -2,8 +2,7 @@
 
 import os
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from hashlib import sha256
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -13,25 +12,14 @@ import anyio
 from agentwatchd.core.agenda import PICKUP
 from agentwatchd.core.decisions import Nudge
 from agentwatchd.core.times import rfc3339
-from agentwatchd.dispatch.channel import Channel, NotSent, Prompt
-from agentwatchd.hosts.teamfiles.inbox import LOCK_RETRY, LOCK_WAIT, Inbox
+from agentwatchd.dispatch.channel import Channel, Prompt
+from agentwatchd.hosts.teamfiles.inbox import Inbox, holding
 
 ABANDONED_AFTER = 30.0
 
 
-@asynccontextmanager
-async def app_lock(inbox: Path) -> AsyncIterator[None]:
-    lock, deadline = inbox.with_name(f"{inbox.name}.lock"), anyio.current_time() + LOCK_WAIT
-    while not _take(lock):
-        if anyio.current_time() > deadline:
-            _clear_if_abandoned(lock)
-            raise NotSent("inbox_locked")
-        await anyio.sleep(LOCK_RETRY)
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            lock.unlink()
+def app_lock(inbox: Path) -> AbstractAsyncContextManager[None]:
+    return holding(inbox, _take, Path.unlink)
 
 
 def _take(lock: Path) -> bool:
@@ -40,6 +28,7 @@ def _take(lock: Path) -> bool:
         print(os.getpid(), int(time.time() * 1000), sep="\n", file=draft, flush=True)
         os.link(draft.name, lock)
         return True
+    _clear_if_abandoned(lock)
     return False
 
 

@@ -22,14 +22,11 @@ _ROWS = TypeAdapter(list[Any])
 
 
 @asynccontextmanager
-async def directory_lock(inbox: Path) -> AsyncIterator[None]:
-    """Claude Code's lock. An abandoned one is left for Claude Code to clear."""
-    lock = inbox.with_name(f"{inbox.name}.lock")
-    deadline = anyio.current_time() + LOCK_WAIT
-    while True:
-        with suppress(FileExistsError):
-            lock.mkdir()
-            break
+async def holding(
+    inbox: Path, take: Callable[[Path], bool], release: Callable[[Path], None]
+) -> AsyncIterator[None]:
+    lock, deadline = inbox.with_name(f"{inbox.name}.lock"), anyio.current_time() + LOCK_WAIT
+    while not take(lock):
         if anyio.current_time() > deadline:
             raise NotSent("inbox_locked")
         await anyio.sleep(LOCK_RETRY)
@@ -37,7 +34,19 @@ async def directory_lock(inbox: Path) -> AsyncIterator[None]:
         yield
     finally:
         with suppress(OSError):
-            lock.rmdir()
+            release(lock)
+
+
+def directory_lock(inbox: Path) -> AbstractAsyncContextManager[None]:
+    """Claude Code's lock. An abandoned one is left for Claude Code to clear."""
+    return holding(inbox, _make_directory, Path.rmdir)
+
+
+def _make_directory(lock: Path) -> bool:
+    with suppress(FileExistsError):
+        lock.mkdir()
+        return True
+    return False
 
 
 @dataclass(frozen=True)
