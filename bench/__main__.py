@@ -1,20 +1,27 @@
+import subprocess
 import sys
 
 import uvloop
 
-from bench import footprint, ingest, latency
+from bench import deltas, footprint, ingest, interfaces, latency
 
-BENCHMARKS = {
+TARGETS = {
     each.__name__: each
     for each in (
         *(ingest.batches, ingest.singles, ingest.scale),
-        *(latency.hooks, latency.nudges, latency.burst),
+        *(latency.hooks, latency.nudges, latency.burst, deltas.deltas),
         *(footprint.rest, footprint.restart, footprint.replay),
+        *(interfaces.interfaces, interfaces.team_files),
     )
 }
+PROGRAMS = ("hook_forwarder", "claude_hooks", "run_overhead", "metrics", "upkeep", "dashboard")
 
-if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
-    sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(BENCHMARKS)}")
+if unknown := set(sys.argv[1:]) - {*TARGETS, *PROGRAMS}:
+    sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join([*TARGETS, *PROGRAMS])}")
 sys.stdout.reconfigure(line_buffering=True)
-for name in sys.argv[1:] or BENCHMARKS:
-    uvloop.run(BENCHMARKS[name]())
+for name in sys.argv[1:] or [*TARGETS, *PROGRAMS]:
+    print(f"== {name}")
+    if name in TARGETS:
+        uvloop.run(TARGETS[name]())
+    else:
+        subprocess.run([sys.executable, "-m", f"bench.{name}"], check=True)

@@ -29,7 +29,7 @@ async def rest():
         share, written = (cpu_seconds(pid) - cpu) / REST, counter(pid, "io", "wchar") - written
         print(f"At rest, 1,000 members and six hosts: {share:.4%} of a core, {written} bytes written")
         print(
-            f"Memory, 1,000 members and 10,000 tasks: {counter(pid, 'status', 'VmRSS') / 1000:.0f} MB resident"
+            f"Memory, 1,000 members, 10,000 tasks: {counter(pid, 'status', 'VmRSS') / 1000:.0f} MB resident"
         )
 
 

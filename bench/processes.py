@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
@@ -59,9 +60,7 @@ async def populate(server, fleet):
 
 
 def cpu_seconds(pid):
-    return (
-        sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-    )
+    return time.clock_gettime(~pid << 3 | 2)  # What clock_getcpuclockid(3) gives for that process.
 
 
 def counter(pid, file, name):
