@@ -55,6 +55,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
+	$(BIN)/python -m tests.hosts.install
 	$(BIN)/python -m bench
 
 # After a change of dependencies.

@@ -14,7 +14,10 @@ TARGETS = {
         *(interfaces.interfaces, interfaces.team_files),
     )
 }
-PROGRAMS = ("hook_forwarder", "claude_hooks", "run_overhead", "metrics", "upkeep", "dashboard")
+PROGRAMS = {
+    name: ["-m", f"bench.{name}"]
+    for name in ("hook_forwarder", "claude_hooks", "run_overhead", "metrics", "upkeep", "dashboard")
+} | {"halting": ["-m", "pytest", "-qs", "--no-header", "tests/hosts/measure_halting.py"]}
 
 if unknown := set(sys.argv[1:]) - {*TARGETS, *PROGRAMS}:
     sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join([*TARGETS, *PROGRAMS])}")
@@ -24,4 +27,4 @@ for name in sys.argv[1:] or [*TARGETS, *PROGRAMS]:
     if name in TARGETS:
         uvloop.run(TARGETS[name]())
     else:
-        subprocess.run([sys.executable, "-m", f"bench.{name}"], check=True)
+        subprocess.run([sys.executable, *PROGRAMS[name]], check=True)
