@@ -12,7 +12,11 @@ from tomlkit.items import Array, Item
 
 def load(text: str) -> Any:
     # Not tomlkit: this names the line of every error, and is a second opinion on what tomlkit wrote.
-    return tomllib.loads(text)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        last_line = text.rstrip().count("\n") + 1
+        raise ValueError(str(error).replace("end of document", f"line {last_line}, the last")) from None
 
 
 def source(text: str, keys: Sequence[str]) -> str:

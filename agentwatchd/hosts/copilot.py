@@ -88,7 +88,7 @@ class Copilot(HookedHost):
         if transcript and (
             event in ("SessionStart", "Stop") or (event, hook.tool_name) == ("PostToolUse", "sql")
         ):
-            todos = await anyio.to_thread.run_sync(_read_todos, transcript.with_name("session.db"))
+            todos = await anyio.to_thread.run_sync(self._todos_beside, transcript)
         if event == "Stop" and not parent:
             last_words = await self._last_words(HookOrigin.of(headers), transcript)
 
@@ -152,10 +152,21 @@ class Copilot(HookedHost):
         named = Path(hook.transcript_path or "")
         if named.is_absolute() and named.parts[-3::2] == ("session-state", "events.jsonl"):
             return named
-        home = (self.context.connection or {}).get("home") or os.environ.get("COPILOT_HOME")
         if not re.fullmatch(r"[\w-]+", session_id):
             return None
-        return Path(home or Path.home() / ".copilot", "session-state", session_id, "events.jsonl").absolute()
+        return self._sessions / session_id / "events.jsonl"
+
+    @property
+    def _sessions(self) -> Path:
+        home = (self.context.connection or {}).get("home") or os.environ.get("COPILOT_HOME")
+        return Path(home or Path.home() / ".copilot", "session-state").absolute()
+
+    def _todos_beside(self, transcript: Path) -> list[tuple[object, object]] | None:
+        """Even a reader makes files beside a database in WAL mode, which we may do only in Copilot's own."""
+        database = transcript.with_name("session.db")
+        if transcript.parent.parent == self._sessions and transcript.parent.name != "..":
+            return _read_todos(database, "mode=ro")
+        return None if os.path.lexists(f"{database}-wal") else _read_todos(database, "immutable=1")
 
     async def _last_words(self, origin: HookOrigin, transcript: Path | None) -> str | None:
         """They reach the file a moment after `Stop`, so wait only where a nudge depends on them."""
@@ -201,12 +212,12 @@ def _final_reply(transcript: list[Json]) -> str | None:
     )
 
 
-def _read_todos(database: Path) -> list[tuple[object, object]] | None:
+def _read_todos(database: Path, access: str) -> list[tuple[object, object]] | None:
     """None if there is no list, or it cannot be read just now."""
     try:
         if not database.is_file():
             return None
-        with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True, timeout=0.2)) as connection:
+        with closing(sqlite3.connect(f"{database.as_uri()}?{access}", uri=True, timeout=0.2)) as connection:
             # The agent writes this file's schema, and a view can be endless.
             connection.set_progress_handler(lambda: 1, 5_000_000)
             return connection.execute(_TODOS).fetchall()

@@ -112,7 +112,7 @@ def _transcript(hook: Hook) -> Path | None:
 
 
 def _is_since(record: Json, moment: float | None) -> bool:
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         return datetime.fromisoformat(str(record.get("timestamp"))).timestamp() >= (moment or 0)
     return False
 

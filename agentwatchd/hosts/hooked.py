@@ -16,10 +16,10 @@ from agentwatchd.core import events as ev
 from agentwatchd.core.messages import MARK
 from agentwatchd.core.names import MAX_TEXT, Name, Text
 from agentwatchd.core.state import Member, Session
-from agentwatchd.core.world import World
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall
 from agentwatchd.hosts.directory import Sighting, Who, sessions_of, who_is
 from agentwatchd.hosts.hooks import HookOrigin
+from agentwatchd.hosts.journalled import fitting, session_of
 from agentwatchd.journal.transaction import Receipt, Transaction
 
 HOOK_TIMEOUT = 5.0  # The host has stopped waiting for the reply to an older hook.
@@ -166,7 +166,7 @@ class HookedHost(Host):
         )
 
         def report(tx: Transaction) -> Receipt | None:
-            known = _session(tx.world, hook.session_id)
+            known = session_of(tx.world, hook.session_id)
             if known is None and (hook.hook_event_name == "SessionEnd" or not self.is_watched(hook, origin)):
                 return None
             session = known or Session(hook.session_id, top=hook.session_id, headless=not interactive)
@@ -181,8 +181,6 @@ class HookedHost(Host):
                         **who, host=self.name, cwd=hook.cwd, headless=not interactive, run=origin.run
                     )
                     found.insert(0, again)
-                elif hook.hook_event_name == "SessionStart" and not parent and _has_todos(tx.world, who):
-                    found.insert(0, todo_list(who, ()))  # An earlier session's, which this one cannot change.
                 return [*_orphans(tx.world.member_of_session(session.id), session, found), *found]
 
             return self.context.directory.report_in(tx, sighting, events)
@@ -222,7 +220,7 @@ class HookedHost(Host):
 
     async def _look(self, session_id: str, look: _Look) -> None:
         engine = self.context.engine
-        path = await engine.read(lambda world, _: (s := _session(world, session_id)) and s.transcript)
+        path = await engine.read(lambda world, _: (s := session_of(world, session_id)) and s.transcript)
         records = await anyio.to_thread.run_sync(read_tail, Path(path)) if path else []
         gone = look.pid is not None and _process(look.pid, self.name)[0] is None
 
@@ -230,7 +228,7 @@ class HookedHost(Host):
             if self._looks.get(session_id) is not look:
                 return  # A hook came meanwhile.
             del self._looks[session_id]
-            member, session = tx.world.member_of_session(session_id), _session(tx.world, session_id)
+            member, session = tx.world.member_of_session(session_id), session_of(tx.world, session_id)
             if not (member and session) or session.ended:
                 return
             scene = Scene(who_is(member, session_id), session, tx.now, may_nudge=False)
@@ -252,9 +250,7 @@ def todo_list(who: Who, items: Sequence[tuple[object, object]]) -> ev.Event:
         )
         for text, status in items
     ]
-    if len(todos) > ev.MAX_LIST:
-        todos.sort(key=lambda todo: todo.status in ("completed", "cancelled"))
-    return ev.TodosReplaced(**who, todos=todos[: ev.MAX_LIST])
+    return ev.TodosReplaced(**who, todos=fitting(todos))
 
 
 def read_tail(transcript: Path) -> list[Json]:
@@ -269,16 +265,6 @@ def read_tail(transcript: Path) -> list[Json]:
         with suppress(ValueError):  # The first and the last may be cut.
             records.append(from_json(line))
     return [record for record in records if isinstance(record, dict)]
-
-
-def _session(world: World, session_id: str) -> Session | None:
-    member = world.member_of_session(session_id)
-    return member.sessions.get(session_id) if member else None
-
-
-def _has_todos(world: World, who: Who) -> bool:
-    member = world.member(who["team"], who["member"])
-    return bool(member and member.todos)
 
 
 def _orphans(member: Member | None, session: Session, events: list[ev.Event]) -> Iterator[ev.Event]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
+from agentwatchd.core.names import MAX_NAME, printable
 from agentwatchd.hosts.directory import Seat
 
 
@@ -23,9 +24,14 @@ class HookOrigin(NamedTuple):
             for part in ("pid", "pane", "run", "member", "uptime", "sent")
         )
         team, _, member = name.rpartition("/")
-        wanted = Seat(team, member) if team.strip() and member.strip() else None
+        wanted = Seat(team.strip(), member.strip()) if _is_name(team) and _is_name(member) else None
         process = int(pid) if pid.isdecimal() and len(pid) < 10 else None
-        return cls(process, pane or None, run or None, wanted, _age(uptime, sent))
+        return cls(process, pane or None, run if _is_name(run) else None, wanted, _age(uptime, sent))
+
+
+def _is_name(text: str) -> bool:
+    """A variable that is set wrongly must not cost the session its supervision."""
+    return 0 < len(text.strip()) <= MAX_NAME and printable(text) == text
 
 
 def _age(uptime: str, sent: str) -> float:

@@ -16,7 +16,7 @@ from agentwatchd.dispatch.stream import Ack, Interest, Subscriber
 from agentwatchd.errors import NotFound
 from agentwatchd.hosts.base import Json
 from agentwatchd.hosts.hooks import HookOrigin
-from agentwatchd.web.http import MIB, Endpoint, EventStream, Refusal, json_reply, parse, read_body
+from agentwatchd.web.http import MIB, Endpoint, EventStream, Refusal, json_reply, parse, read_payload
 
 HOOK_LIMIT = 32 * MIB  # Hook payloads carry whole files.
 
@@ -38,7 +38,7 @@ def _known(name: str) -> str:
 
 async def post_hook(daemon: Daemon, request: Request) -> Response:
     """A host's own hook payload in, that host's own hook reply out."""
-    name, body = _known(request.path_params["host"]), await read_body(request, HOOK_LIMIT)
+    name, body = _known(request.path_params["host"]), await read_payload(request, HOOK_LIMIT)
     if daemon.hosts.is_refused(name) and not HookOrigin.of(request.headers).run:
         return json_reply({})
     try:
@@ -78,7 +78,7 @@ async def _frames(subscriber: Subscriber) -> AsyncGenerator[str]:
 
 async def post_ack(daemon: Daemon, request: Request) -> Response:
     """Say what became of a delivery. An empty body means delivered."""
-    ack = parse(Ack, await read_body(request, HOOK_LIMIT))
+    ack = parse(Ack, await read_payload(request, HOOK_LIMIT))
     if not daemon.subscribers.acknowledge(request.path_params["id"], ack):
         raise NotFound("no delivery with that id is waiting for an acknowledgement")
     return json_reply({})

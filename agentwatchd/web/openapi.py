@@ -37,13 +37,13 @@ _TOKENS = {
     "Kept as `host.token` in the state directory.",
 }
 _STATUSES = {
-    400: "The body was cut short, or is not a valid MCP request",
+    400: "The body was cut short, came too slowly, or is not a valid MCP request",
     401: "No valid token was sent",
     403: "This needs the operator token",
     404: "Something that the request names does not exist",
     406: "`Accept` does not allow `application/json`",
     409: "The present state rules the request out",
-    413: "The body is too large",
+    413: "The body is too large, or holds too many values",
     415: "The body is not `application/json`",
     422: "The request is not valid, or would exceed a limit; nothing was stored",
     429: "Too many of this team's events are waiting; nothing was stored",

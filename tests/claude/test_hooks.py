@@ -179,5 +179,7 @@ def test_malformed_payloads_are_refused_or_taken(session):
                 reply = post_hook(claude.daemon, payload | {"session_id": claude.id, key: value})
                 assert reply.status_code in (200, 422), (key, value, reply.text)
     too_long = post_hook(claude.daemon, {"hook_event_name": "Stop", "session_id": "new"}, Run="r" * 300)
-    assert too_long.status_code == 422
+    assert too_long.is_success and "run" not in claude.daemon.wait_for_record(
+        "session_started", session="new"
+    )
     assert "journal_failed" not in claude.daemon.log()

@@ -1,6 +1,5 @@
 """The real Claude Code, connected to the real daemon."""
 
-import json
 import os
 import signal
 import time
@@ -8,6 +7,7 @@ import time
 import pytest
 
 from tests.hosts.harness.claude import create_task, member, spawn_teammate, update_task
+from tests.hosts.harness.leaks import Leaks
 from tests.hosts.harness.script import Call, ExactCall, Hang, HttpError, Reply, Shell, by_prompt, steps
 from tests.hosts.harness.waiting import wait_for
 from tests.support.daemon import QUICK, DaemonProcess
@@ -395,8 +395,9 @@ def test_run_halts_a_loop(sandbox, claude, model):
     assert len(model.requests) == 13
 
 
-def test_no_content_is_kept(start, sandbox, claude, model):
+def test_no_content_is_kept(start, sandbox, claude, model, receiver):
     daemon, secret = start(), "hunter2-planted-secret"
+    leaks = Leaks(daemon, receiver)
     failure = HttpError(400, f"Refused: {secret}")
     calls = [Shell(f"echo {secret}"), Shell(f"ls /{secret}"), ExactCall("Unknown", key=secret)]
     model.script = steps(
@@ -406,8 +407,4 @@ def test_no_content_is_kept(start, sandbox, claude, model):
     record(daemon, "turn_settled", outcome="failed")
     assert sum(secret in result for result in model.requests[2].results) == 2
     record(daemon, "delivery")
-    shown = json.dumps([daemon.records(), daemon.get("/v1/hosts"), daemon.http.get("/metrics").text])
-    assert secret not in shown
-    kept = [file for file in daemon.folder.rglob("*") if file.is_file()]
-    assert daemon.log_file in kept
-    assert [file for file in kept if secret.encode() in file.read_bytes()] == []
+    assert leaks.of(secret) == []

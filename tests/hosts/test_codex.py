@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.hosts.harness.codex import CODE_MODE_MODEL, REPORT, script_code_mode
+from tests.hosts.harness.leaks import Leaks
 from tests.hosts.harness.script import Call, Hang, HttpError, Shell, Todos, by_prompt, steps
 from tests.hosts.harness.waiting import wait_for
 from tests.support.daemon import QUICK, DaemonProcess
@@ -248,7 +249,8 @@ def test_a_subagent_is_followed_across_a_restart_and_halted_alone(connected, dae
     assert hold(daemon) == "busy"
 
 
-def test_errors_are_classed_and_no_secret_is_kept(connected, daemon, model, codex, sandbox):
+def test_errors_are_classed_and_no_secret_is_kept(connected, daemon, model, codex, sandbox, receiver):
+    leaks = Leaks(daemon, receiver)
     resets_at = int(time.time()) + 3000
     limit = {"x-codex-primary-used-percent": 100, "x-codex-primary-reset-at": resets_at}
     echo = Shell(f"echo {SECRET}; echo {SECRET[::-1]} | rev")
@@ -265,10 +267,7 @@ def test_errors_are_classed_and_no_secret_is_kept(connected, daemon, model, code
     assert daemon.records("turn_settled", outcome="rate_limited")[-1]["retry_at"] == resets_at
 
     assert any(SECRET in result for request in model.requests for result in request.results)
-    assert SECRET not in daemon.http.get("/metrics").text
-    files = [path for path in daemon.folder.rglob("*") if path.is_file()]
-    assert daemon.log_file in files and any(path.stat().st_size > 10_000 for path in files)
-    assert [path for path in files if SECRET.encode() in path.read_bytes()] == []
+    assert leaks.of(SECRET) == []
 
 
 def test_a_backlog_is_no_storm_and_a_dead_server_ends_its_threads(daemon, model, codex, sandbox):

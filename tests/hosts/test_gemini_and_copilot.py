@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 import tomlkit
 
+from tests.hosts.harness.leaks import Leaks
 from tests.hosts.harness.script import Call, Hang, HttpError, Shell, Todos, by_prompt, steps
 from tests.hosts.harness.waiting import wait_for
 from tests.support.daemon import DaemonProcess
@@ -186,16 +187,15 @@ def test_a_dead_daemon_is_harmless(sandbox, model, host, daemon):
     assert model.requests[-1].result_json(1)["accepted"] is True, "the private daemon's MCP entry wins"
 
 
-def test_no_content_is_kept(sandbox, model, host, daemon):
+def test_no_content_is_kept(sandbox, model, host, daemon, receiver):
+    leaks = Leaks(daemon, receiver)
     (sandbox.project / "notes").write_text(SECRET)
     model.script = steps(Shell(f"echo {SECRET}"), Shell("cat notes"), HttpError(400, SECRET))
     run = supervised(sandbox, host.headless(f"The password is {SECRET}"))
     assert run.returncode == 1
     assert SECRET in model.requests[-1].results[-1]
     assert len(daemon.records("tool_finished")) == 2
-    assert SECRET not in daemon.http.get("/metrics").text
-    for file in (daemon.log_file, *daemon.state_dir.rglob("*")):
-        assert file.is_dir() or SECRET.encode() not in file.read_bytes(), file
+    assert leaks.of(SECRET) == []
 
 
 def test_at_a_terminal(sandbox, model, host, daemon):

@@ -8,6 +8,7 @@ from datetime import datetime
 
 import pytest
 
+from tests.hosts.harness.leaks import Leaks
 from tests.hosts.harness.script import Call, Empty, Hang, HttpError, Reply, Shell, Todos, by_prompt, steps
 from tests.hosts.harness.waiting import PATIENCE, free_port, wait_for
 from tests.support.daemon import QUICK, DaemonProcess
@@ -98,7 +99,7 @@ def adapter(daemon):
 
 
 @pytest.mark.parametrize("feeds", ["plugin", "stream", "both"])
-def test_only_the_stalled_session_is_nudged_and_only_once(sandbox, model, opencode, daemon, feeds):
+def test_only_the_stalled_session_is_nudged_and_only_once(sandbox, model, opencode, daemon, receiver, feeds):
     arguments = attach(sandbox, daemon) if feeds != "plugin" else {}
     opencode.configure(permission={"bash": {"*": "allow", "rm *": "ask"}}, snapshot=False)
     if feeds == "stream":
@@ -108,6 +109,7 @@ def test_only_the_stalled_session_is_nudged_and_only_once(sandbox, model, openco
         opencode.configure(mcp={"agentwatchd": entry})
     else:
         connect(sandbox, daemon)
+    leaks = Leaks(daemon, receiver)
     model.script = by_prompt(
         {
             NUDGE: RECOVER,
@@ -149,9 +151,7 @@ def test_only_the_stalled_session_is_nudged_and_only_once(sandbox, model, openco
     after = server.get(f"/session/{session}")
     assert (after["agent"], after["model"]["id"], after["model"]["variant"]) == ("plan", "m2", "high")
     assert adapter(daemon)["skipped"] == 0
-    assert SECRET not in daemon.http.get("/metrics").text
-    kept = [file for file in daemon.folder.rglob("*") if file.is_file()]
-    assert kept and not [file for file in kept if SECRET.encode() in file.read_bytes()]
+    assert leaks.of(SECRET) == []
 
 
 def test_all_five_storms_are_stopped_beside_a_working_session(sandbox, model, opencode, daemon):
@@ -272,6 +272,27 @@ def test_the_terminal_app_offline(sandbox, model, opencode, daemon):
     record(daemon, "session_ended", outcome="closed")
     sandbox.run("agentwatchd", "disconnect", "opencode", "--yes")
     assert not [*opencode.config_dir.rglob("agentwatchd*"), *opencode.config_dir.glob(".npmrc")]
+
+
+def test_a_session_that_was_left_for_a_new_one_ends_and_stays_ended(sandbox, model, opencode, daemon):
+    daemon.configure({"policy": QUICK | {"attended": "10m"}})
+    connect(sandbox, daemon)
+    model.script = by_prompt({"stall": STALL}, "Hello there.")
+    terminal = opencode.terminal()
+    terminal.submit("stall")
+    left = record(daemon, "turn_settled")["session"]
+    terminal.submit("/new")
+    wait_for(lambda: "Stopping early." not in terminal.screen, "a new session")
+    terminal.submit("hello")
+    terminal.wait_for("Hello there.")
+    assert record(daemon, "session_ended", outcome="closed")["session"] == left
+
+    daemon.stop()
+    daemon.configure({"policy": QUICK})
+    daemon.start()
+    record(daemon, "feed_restored")
+    time.sleep(2)
+    assert (adapter(daemon)["sessions"], nudged(daemon)) == (1, [])
 
 
 def test_a_headless_run_is_nudged_only_under_run(sandbox, model, opencode, daemon):

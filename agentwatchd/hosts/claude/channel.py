@@ -11,11 +11,12 @@ import anyio
 
 from agentwatchd.core.messages import SERVER_NAME
 from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt, Target
-from agentwatchd.hosts.claude.conversation import Conversation, find_session
+from agentwatchd.hosts.claude.conversation import Conversation
 from agentwatchd.hosts.claude.follower import Follower
 from agentwatchd.hosts.claude.layout import LEAD
 from agentwatchd.hosts.claude.roster import Roster
 from agentwatchd.hosts.claude.transcript import ending_of, read_tail
+from agentwatchd.hosts.journalled import find_session
 from agentwatchd.hosts.teamfiles.inbox import Inbox
 from agentwatchd.journal.engine import Engine
 

@@ -60,11 +60,6 @@ class Conversation:
         return self.config.value.teammates if self.config and self.config.value else {}
 
 
-def find_session(world: World, session_id: str) -> tuple[Member, Session] | None:
-    member = world.member_of_session(session_id)
-    return (member, member.sessions[session_id]) if member else None
-
-
 def agents_of(world: World, conversation: Conversation) -> list[tuple[Member, Session]]:
     """The sessions that run in its process and have not ended: itself, subagents, in-process teammates."""
     found = []

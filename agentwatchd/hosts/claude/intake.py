@@ -8,7 +8,7 @@ from agentwatchd.core.messages import SERVER_NAME
 from agentwatchd.core.state import Session
 from agentwatchd.hosts.base import HostContext
 from agentwatchd.hosts.claude.agenda import agenda_events
-from agentwatchd.hosts.claude.conversation import Conversation, Recent, find_session, is_in_process
+from agentwatchd.hosts.claude.conversation import Conversation, Recent, is_in_process
 from agentwatchd.hosts.claude.follower import Follower
 from agentwatchd.hosts.claude.layout import TEAM_NAME
 from agentwatchd.hosts.claude.payload import TOOL_HOOKS, Hook
@@ -19,6 +19,7 @@ from agentwatchd.hosts.claude.tasks import TASK_TOOLS, follow_call
 from agentwatchd.hosts.claude.translate import Situation, origin_of, translate
 from agentwatchd.hosts.directory import Seat, Sighting, Who, who_is
 from agentwatchd.hosts.hooks import HookOrigin
+from agentwatchd.hosts.journalled import find_session, stamped
 from agentwatchd.journal.transaction import Receipt, Transaction
 
 _SIGNS_OF_LIFE = ("SessionStart", "UserPromptSubmit", "PreToolUse")
@@ -64,8 +65,7 @@ class Intake:
         can_continue = origin.run is not None and hook.event == "Stop" and origin.age < REPLY_WAIT
 
         def events(who: Who) -> list[ev.Event]:
-            found = self._events(tx, conversation, hook, sighting, who, can_continue)
-            return found if at is None else [event.model_copy(update={"at": at}) for event in found]
+            return stamped(self._events(tx, conversation, hook, sighting, who, can_continue), at)
 
         return self.context.directory.report_in(tx, sighting, events)
 

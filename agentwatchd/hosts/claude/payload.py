@@ -53,13 +53,13 @@ class Hook(ToolCall):
     source: str = ""
     reason: str = ""
     prompt: str = ""
-    tool_calls: list[ToolCall] = []
+    tool_calls: list[ToolCall] = Field([], fail_fast=True)
     error: Any = None
     is_interrupt: bool = False
     notification_type: str = ""
     message: str = ""
     last_assistant_message: str | None = None
-    background_tasks: list[BackgroundTask] = []
+    background_tasks: list[BackgroundTask] = Field([], fail_fast=True)
     session_crons: list[Any] = []
 
     @property

@@ -20,7 +20,7 @@ class _TaskFile(BaseModel):
     subject: str = ""
     status: TaskStatus | Literal["deleted"] = "pending"
     owner: str | None = None
-    blocked_by: tuple[str, ...] = Field((), alias="blockedBy")
+    blocked_by: tuple[str, ...] = Field((), alias="blockedBy", fail_fast=True)
     metadata: dict[str, Any] | None = None
 
 
@@ -30,7 +30,7 @@ class _TodoItem(BaseModel):
 
 
 class _TodoWrite(BaseModel):
-    todos: list[_TodoItem]
+    todos: list[_TodoItem] = Field(fail_fast=True)
 
 
 def parse_task(content: object) -> Task | None:

@@ -1,11 +1,10 @@
 """How a transcript ends. It tells what no hook does: Esc in a team, an inbox turn, a turn that we missed."""
 
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from agentwatchd.core.events import TurnOutcome
 from agentwatchd.core.names import whole_characters
@@ -36,7 +35,7 @@ class _Message(BaseModel):
 
 class _Entry(BaseModel):
     type: Literal["user", "assistant"]
-    timestamp: datetime
+    timestamp: AwareDatetime
     message: _Message
     failed: bool = Field(False, alias="isApiErrorMessage")
     error: object = None

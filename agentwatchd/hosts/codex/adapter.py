@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -9,7 +10,6 @@ import anyio
 from agentwatchd.config.codex import HOOK_EVENTS
 from agentwatchd.core import events as ev
 from agentwatchd.core.decisions import Halt
-from agentwatchd.core.state import Session
 from agentwatchd.core.world import World
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall, halt_message
@@ -18,6 +18,7 @@ from agentwatchd.hosts.codex.feed import Feed
 from agentwatchd.hosts.codex.hooks import Hook, HookTranslator
 from agentwatchd.hosts.directory import Sighting, Who, who_is
 from agentwatchd.hosts.hooks import HookOrigin
+from agentwatchd.hosts.journalled import halt_of, session_of, stamped
 from agentwatchd.journal.transaction import Receipt, Transaction
 
 MAX_HOOKED_THREADS = 2000
@@ -39,7 +40,7 @@ class Codex(Host):
     def channel(self, target: Target) -> Channel | None:
         if target.host != "codex" or self._feed is None:
             return None
-        session = _session(self.context.engine.memory.world, target.session)
+        session = session_of(self.context.engine.memory.world, target.session)
         return ThreadChannel(self._feed, target.session) if session and not session.headless else None
 
     async def identify(self, call: McpCall) -> str | None:
@@ -47,7 +48,7 @@ class Codex(Host):
         ids = [each for key in ("threadId", "sessionId") if isinstance(each := call.meta.get(key), str)]
 
         def look(world: World, _now: float) -> str | None:
-            return next((s.id for each in ids if (s := _session(world, each)) and s.host == "codex"), None)
+            return next((s.id for each in ids if (s := session_of(world, each)) and s.host == "codex"), None)
 
         return await self.context.engine.read(look) if ids else None
 
@@ -56,15 +57,15 @@ class Codex(Host):
         return {"feed_up": feed.server is not None, "feed_failing": feed.failing} if feed else {}
 
     async def hook(self, payload: Json, headers: Mapping[str, str]) -> Json:
-        hook, origin = Hook.model_validate(payload), HookOrigin.of(headers)
-        if hook.hook_event_name not in HOOK_EVENTS:
+        if payload.get("hook_event_name") not in HOOK_EVENTS:
             self.context.skipped += 1
             return {}
+        hook, origin = Hook.model_validate(payload), HookOrigin.of(headers)
         at = self.context.engine.clock.now() - origin.age
         if await self._is_on_the_server(hook):
             if hook.hook_event_name != "UserPromptSubmit":
                 return {}
-            halt = await self.context.engine.read(lambda world, now: _open_breaker(world, hook.thread, now))
+            halt = await self.context.engine.read(partial(halt_of, hook.thread))
             return _refusal(halt) if halt else {}
         receipt = await self.context.engine.transact(lambda tx: self._report(tx, hook, origin, at))
         if nudge := receipt.inline_nudge:
@@ -95,11 +96,11 @@ class Codex(Host):
         return thread is not None
 
     def _report(self, tx: Transaction, hook: Hook, origin: HookOrigin, at: float) -> Receipt:
-        name, known = hook.hook_event_name, _session(tx.world, hook.thread)
+        name, known = hook.hook_event_name, session_of(tx.world, hook.thread)
         is_child = hook.thread != hook.session_id
         if known is None and (name == "SessionEnd" or (is_child and not hook.agent_id)):
             return Receipt()  # Over already, or a helper thread of Codex's own, whose end no hook tells.
-        in_scope = origin.run or self.context.covers(hook.cwd) or _session(tx.world, hook.session_id)
+        in_scope = origin.run or self.context.covers(hook.cwd) or session_of(tx.world, hook.session_id)
         if not in_scope or (known and known.host != "codex"):
             return Receipt()
         translator = self._translator(hook.thread)
@@ -111,9 +112,7 @@ class Codex(Host):
 
         def translate(who: Who) -> list[ev.Event]:
             may_nudge = origin.run is not None and tx.now - at < FORWARDER_WAITS
-            events = [
-                each.model_copy(update={"at": at}) for each in translator.translate(hook, who, may_nudge)
-            ]
+            events = stamped(translator.translate(hook, who, may_nudge), at)
             if resumed:
                 return [ev.SessionStarted(**who, host="codex", headless=True, run=origin.run), *events]
             return [*self._end_subagents(tx.world, hook.thread), *events] if name == "SessionEnd" else events
@@ -145,18 +144,6 @@ class Codex(Host):
         for session in family:
             self._hooked.pop(session.id, None)
         return [ev.SessionEnded(**who_is(member, s.id)) for s in family if s.id != root]
-
-
-def _session(world: World, session_id: str) -> Session | None:
-    member = world.member_of_session(session_id)
-    return member.sessions.get(session_id) if member else None
-
-
-def _open_breaker(world: World, session_id: str, now: float) -> Halt | None:
-    member, session = world.member_of_session(session_id), _session(world, session_id)
-    if member and session and session.breaker.open_until > now:
-        return Halt(member.team.name, member.name, session_id, session.breaker.reason or "")
-    return None
 
 
 def _refusal(halt: Halt) -> Json:

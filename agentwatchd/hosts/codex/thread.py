@@ -19,6 +19,7 @@ from agentwatchd.hosts.codex.presence import connections
 from agentwatchd.hosts.codex.rpc import Gone, Refused
 from agentwatchd.hosts.codex.wire import Notification, Status, ThreadInfo, ThreadRead, Turn, Turns
 from agentwatchd.hosts.directory import Sighting, Who
+from agentwatchd.hosts.journalled import session_of
 from agentwatchd.journal.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -106,8 +107,7 @@ class Thread:
         return bool(parent and parent.translator)
 
     def _introduce(self, tx: Transaction, info: ThreadInfo) -> Translator:
-        member = tx.world.member_of_session(self.id)
-        known = member.sessions.get(self.id) if member else None
+        known = session_of(tx.world, self.id)
         made: list[Translator] = []
 
         def introduce(who: Who) -> list[ev.Event]:

@@ -2,11 +2,12 @@
 
 from typing import Literal, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from agentwatchd.core import events as ev
 from agentwatchd.core.names import MAX_NAME, MAX_TEXT
 from agentwatchd.hosts.directory import Who
+from agentwatchd.hosts.journalled import fitting
 
 MAX_OPEN_CALLS = 1000
 SCRIPT_CALL = "exec-"  # Begins the id of a call made by a script of the JavaScript tool ("code mode").
@@ -23,7 +24,7 @@ class PlanStep(BaseModel):
 
 
 class Plan(BaseModel):
-    plan: list[PlanStep]
+    plan: list[PlanStep] = Field(fail_fast=True)
 
     def event(self, who: Who) -> ev.TodosReplaced:
         todos = [
@@ -31,9 +32,9 @@ class Plan(BaseModel):
                 text=each.step[:MAX_TEXT],
                 status="in_progress" if each.status == "inProgress" else each.status,
             )
-            for each in self.plan[: ev.MAX_LIST]
+            for each in self.plan
         ]
-        return ev.TodosReplaced(**who, todos=tuple(todos))
+        return ev.TodosReplaced(**who, todos=fitting(todos))
 
 
 class Calls:

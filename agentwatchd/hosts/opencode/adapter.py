@@ -8,9 +8,8 @@ from typing import Any
 import anyio
 import structlog
 from anyio.abc import TaskGroup
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from agentwatchd.core.decisions import Halt
 from agentwatchd.core.messages import SERVER_NAME
 from agentwatchd.core.names import Name
 from agentwatchd.core.state import Session
@@ -21,9 +20,10 @@ from agentwatchd.dispatch.stream import Subscriber
 from agentwatchd.errors import Conflict, UserError
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall, halt_message
 from agentwatchd.hosts.directory import sessions_of
+from agentwatchd.hosts.journalled import halt_of, session_of
 from agentwatchd.hosts.opencode import snapshot, wire
 from agentwatchd.hosts.opencode.channel import SessionChannel, connect_mcp, continuation, stop
-from agentwatchd.hosts.opencode.follower import LINK_ERRORS, MAX_FOLLOWED, Follower, Outcome, journalled
+from agentwatchd.hosts.opencode.follower import LINK_ERRORS, MAX_FOLLOWED, Follower, Outcome
 from agentwatchd.hosts.opencode.links import (
     Greeting,
     Link,
@@ -54,7 +54,8 @@ class Post(BaseModel):
     events: list[Any] = []
     leaving: bool = False
     prompt_for: wire.SessionId | None = None  # May this session be prompted?
-    continue_any: list[wire.SessionId] = []  # Was one of these nudged as its run ended?
+    # Was one of these nudged as its run ended?
+    continue_any: list[wire.SessionId] = Field([], fail_fast=True)
 
 
 class OpenCode(Host):
@@ -195,7 +196,9 @@ class OpenCode(Host):
         greeting = link.greeting
 
         def look(world: World, now: float) -> tuple[list[str], list[str]]:
-            owned = [s for s, idle in greeting.idle_for.items() if _is_wanted(journalled(world, s), idle)]
+            owned = [
+                s for s, idle in greeting.idle_for.items() if _is_wanted(session_of(world, s), idle, now)
+            ]
             halted = [s.id for _, s in sessions_of(world, "opencode") if s.breaker.open_until > now]
             return owned, halted
 
@@ -211,7 +214,7 @@ class OpenCode(Host):
     async def hook(self, payload: Json, headers: Mapping[str, str]) -> Json:
         post = Post.model_validate(payload)
         if post.prompt_for:
-            halt = await self.context.engine.read(partial(_halt_of, post.prompt_for))
+            halt = await self.context.engine.read(partial(halt_of, post.prompt_for))
             return {"refuse": halt_message(halt)} if halt else {}
         if post.continue_any:
             waiting = next((each for each in post.continue_any if each in self._continuations), "")
@@ -267,14 +270,9 @@ async def _busy_in(link: Link, directory: str) -> dict[str, str]:
     return dict.fromkeys(await link.get(snapshot.STATUSES, "/session/status", directory=directory), directory)
 
 
-def _is_wanted(known: Session | None, idle_for: float) -> bool:
+def _is_wanted(known: Session | None, idle_for: float, now: float) -> bool:
     if known and known.parent:
         return known.turn_open
-    return idle_for < RECENT or (known is not None and known.ended != "closed")
-
-
-def _halt_of(session_id: str, world: World, now: float) -> Halt | None:
-    member = world.member_of_session(session_id)
-    if member is None or (breaker := member.sessions[session_id].breaker).open_until <= now:
-        return None
-    return Halt(member.team.name, member.name, session_id, breaker.reason or "")
+    if known and known.ended == "closed":  # As after `/new`, unless it has worked since.
+        return idle_for < min(RECENT, now - known.ended_at)
+    return idle_for < RECENT or known is not None

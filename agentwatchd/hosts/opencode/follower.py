@@ -18,6 +18,7 @@ from agentwatchd.core.world import World
 from agentwatchd.dispatch.channel import NotSent
 from agentwatchd.hosts.base import HostContext
 from agentwatchd.hosts.directory import Sighting, Who, sessions_of, who_is
+from agentwatchd.hosts.journalled import revised, session_of
 from agentwatchd.hosts.opencode import snapshot, wire
 from agentwatchd.hosts.opencode.links import Link, PluginLink, Refused, ServerLink
 from agentwatchd.hosts.opencode.translate import NOBODY, Mode, Translator
@@ -60,11 +61,6 @@ class Outcome(NamedTuple):
     followed: Followed
     receipt: Receipt
     worked: bool
-
-
-def journalled(world: World, session: str) -> Session | None:
-    member = world.member_of_session(session)
-    return member.sessions[session] if member else None
 
 
 class Follower:
@@ -166,6 +162,17 @@ class Follower:
             del self.sessions[event.session]
         else:
             self.sessions.move_to_end(event.session)
+        if any(isinstance(each, ev.TurnStarted) and each.origin == "person" for each in events):
+            self._leave_others(followed)
+
+    def _leave_others(self, typed_in: Followed) -> None:
+        """A terminal shows one session. One that was left, as by `/new`, would work unseen if nudged."""
+        there = [each for each in self.sessions.values() if each.plugin and each.plugin is typed_in.plugin]
+        working = {each.info.parent or each.info.id for each in there if each.translator.busy}
+        for each in there:
+            if not each.info.parent and each.info.id not in working:
+                del self.sessions[each.info.id]
+                self._dropped.append(each.info.id)
 
     def _is_repeat(self, event_id: str) -> bool:
         if event_id in self._seen:
@@ -198,13 +205,13 @@ class Follower:
     def _write_missed(
         self, followed: Followed, found: snapshot.Snapshot, turn: list[ev.MemberEvent], tx: Transaction
     ) -> None:
-        events = snapshot.missed(found, turn, journalled(tx.world, found.info.id))
+        events = snapshot.missed(found, turn, session_of(tx.world, found.info.id))
         self._write_all([_News(followed, list(events), alive=True)], tx)
 
     def _write_all(self, news: Sequence[_News], tx: Transaction) -> list[Outcome]:
         outcomes = []
         for each in news:
-            known = journalled(tx.world, each.followed.info.id)
+            known = session_of(tx.world, each.followed.info.id)
             if not each.alive and (known is None or known.ended):
                 continue
             sighting = self._sighting(each.followed)
@@ -292,7 +299,7 @@ def _addressed(
     whereabouts = {"transcript": sighting.transcript, "headless": sighting.headless, "run": sighting.run}
     moved = known and known.live and any(getattr(known, key) != value for key, value in whereabouts.items())
     if known and (known.ended or moved):
-        opening.append(ev.SessionStarted(**NOBODY, host="opencode").model_copy(update=whereabouts))
+        opening.append(revised(ev.SessionStarted(**NOBODY, host="opencode"), **whereabouts))
     member = world.member(who["team"], who["member"])
     if member and member.blind_since is not None and not sighting.parent:
         opening.append(ev.FeedRestored(**NOBODY))
@@ -301,5 +308,5 @@ def _addressed(
         fields: dict[str, object] = {key: value for key, value in who.items() if hasattr(event, key)}
         if isinstance(event, ev.TurnSettled) and sighting.run and not sighting.parent:
             fields["can_continue"] = True
-        addressed.append(event.model_copy(update=fields))  # type: ignore[arg-type]
+        addressed.append(revised(event, **fields))  # type: ignore[arg-type]
     return addressed

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from agentwatchd.core import events as ev
 from agentwatchd.core.state import Session
 from agentwatchd.core.times import LONG_AGO
+from agentwatchd.hosts.journalled import revised
 from agentwatchd.hosts.opencode import wire
 from agentwatchd.hosts.opencode.links import Link
 from agentwatchd.hosts.opencode.translate import NOBODY, Translator, todos_replaced
@@ -34,7 +35,7 @@ class Snapshot:
 
 
 async def take_snapshot(link: Link, session: str, directory: str) -> Snapshot:
-    path, there = f"/session/{session}", {"directory": directory}
+    path, there = f"/session/{quote(session, safe='')}", {"directory": directory}
     info = await link.get(SESSION, path, **there)
     status = (await link.get(STATUSES, "/session/status", **there)).get(session, _IDLE)
     prompt = answer = None
@@ -94,7 +95,7 @@ def missed(snapshot: Snapshot, turn: list[ev.MemberEvent], known: Session | None
             case ev.TurnStarted() if prompted:
                 yield event
             case ev.TurnStarted() if busy and not was_busy:
-                yield event.model_copy(update={"origin": "host"})
+                yield revised(event, origin="host")
             case ev.TurnSettled() if prompted or was_busy or (known and known.ended):
                 yield event
             case ev.ToolStarted() | ev.InputRequested() | ev.ProviderWaiting() if busy:

@@ -12,6 +12,7 @@ from agentwatchd.core import events as ev
 from agentwatchd.core.messages import MARK, SERVER_NAME
 from agentwatchd.core.runtime import MAX_OPEN
 from agentwatchd.hosts.base import ends_on_question
+from agentwatchd.hosts.journalled import fitting
 from agentwatchd.hosts.opencode import wire
 
 Mode = Literal["terminal", "server", "headless"]
@@ -234,6 +235,4 @@ class Translator:
 def todos_replaced(todos: list[wire.Todo]) -> ev.TodosReplaced:
     """A status is free text to OpenCode. One that does not say that the item is over leaves it open."""
     items = [ev.Todo(text=t.content, status=_TODO_STATUSES.get(t.status.lower(), "pending")) for t in todos]
-    if len(items) > ev.MAX_LIST:
-        items.sort(key=lambda item: item.status in ("completed", "cancelled"))
-    return ev.TodosReplaced(**NOBODY, todos=items[: ev.MAX_LIST])
+    return ev.TodosReplaced(**NOBODY, todos=fitting(items))

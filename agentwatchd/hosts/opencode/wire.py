@@ -118,7 +118,7 @@ class Delta(Event):
 
 
 class TodosUpdated(Event):
-    todos: list[Todo]
+    todos: list[Todo] = Field(fail_fast=True)
 
 
 class Asked(Event):
