@@ -9,7 +9,7 @@ TARGETS = {
     each.__name__: each
     for each in (
         *(ingest.batches, ingest.singles, ingest.scale),
-        *(latency.hooks, latency.nudges, latency.burst, deltas.deltas),
+        *(latency.hooks, latency.nudges, latency.burst, latency.flooded, deltas.deltas),
         *(footprint.rest, footprint.restart, footprint.replay),
         *(interfaces.interfaces, interfaces.team_files),
     )

@@ -101,3 +101,31 @@ async def burst():
             await _wait_for(arrivals, 990)
             took = max(_lateness(server, arrivals))
     print(f"1,000 nudges due at once, one team's receiver hanging: the other 990 arrive in {took:.2f} s")
+
+
+async def flooded():
+    async def flood_for(server, seconds):
+        body, until, refusals = (
+            json.dumps([event("runtime_activity", team="flood")] * 100).encode(),
+            time.time() + seconds,
+            0,
+        )
+        async with connection(server) as post:
+            while time.time() < until:
+                try:
+                    await post(body)
+                except AssertionError as refusal:
+                    assert "429" in str(refusal)
+                    refusals += 1
+                    await asyncio.sleep(1)  # As Retry-After says.
+        return refusals
+
+    with daemon() as server:
+        floods, times = asyncio.gather(*(flood_for(server, 8) for _ in range(64))), []
+        async with connection(server) as post:
+            while not floods.done():
+                started = time.perf_counter()
+                await post(json.dumps(event("runtime_activity")).encode())
+                times.append(time.perf_counter() - started)
+                await asyncio.sleep(0.005)
+    print(f"Another team's event during a flood: {_spread(times)}; {sum(await floods)} requests got a 429")

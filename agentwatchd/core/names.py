@@ -20,14 +20,19 @@ Text = Annotated[str, StringConstraints(max_length=MAX_TEXT)]
 HostName = Literal["claude", "codex", "opencode", "gemini", "copilot", "generic"]
 
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
-_SURROGATES = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+_HALF = re.compile(
+    rb"\\ud(?:[89ab][0-9a-f]{2}(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f][0-9a-f]{2})", re.IGNORECASE
+)
 
 
 def whole_characters(json_text: bytes) -> bytes:
     """JavaScript cuts text in the middle of an emoji, and strict parsers refuse the half that is left."""
     if b"\\ud" not in json_text:
         return json_text
-    return _SURROGATES.sub(lambda found: found[1] or b"\\ufffd", json_text)
+    mended = bytearray(json_text)  # In place: `sub` takes 80 bytes for each piece that it joins.
+    for half in _HALF.finditer(json_text.replace(b"\\\\", b"__")):
+        mended[half.start() : half.end()] = b"\\ufffd"
+    return bytes(mended)
 
 
 @lru_cache(maxsize=65536)

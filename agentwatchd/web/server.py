@@ -27,7 +27,7 @@ from agentwatchd.errors import UserError
 from agentwatchd.journal.schema import exclusive
 from agentwatchd.web import probes
 from agentwatchd.web.app import ENDPOINTS, App
-from agentwatchd.web.http import SLOW_READER, Endpoint
+from agentwatchd.web.http import SLOW_READER, Endpoint, with_payload_read
 from agentwatchd.web.mcp.server import make_manager
 
 log = structlog.get_logger()
@@ -104,8 +104,8 @@ async def _serve(settings: Settings, config: Path | None, sockets: list[socket.s
         async with running(settings) as daemon:
             mcp = make_manager(daemon)
 
-            async def post_mcp(_daemon: Daemon, _request: Request) -> ASGIApp:
-                return mcp.handle_request
+            async def post_mcp(_daemon: Daemon, request: Request) -> ASGIApp:
+                return await with_payload_read(mcp.handle_request, request)
 
             apps = (
                 App(daemon, [*ENDPOINTS, Endpoint("POST", "/mcp", "host", post_mcp)]),
