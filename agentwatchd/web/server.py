@@ -29,6 +29,7 @@ from agentwatchd.web import probes
 from agentwatchd.web.app import ENDPOINTS, App
 from agentwatchd.web.http import SLOW_READER, Endpoint, with_payload_read
 from agentwatchd.web.mcp.server import make_manager
+from agentwatchd.web.protocol import BoundedProtocol
 
 log = structlog.get_logger()
 
@@ -41,7 +42,7 @@ class _Server(uvicorn.Server):
     def __init__(self, app: ASGIApp, stopping: anyio.Event) -> None:
         config = uvicorn.Config(
             app,
-            http="httptools",
+            http=BoundedProtocol,
             ws="none",
             lifespan="off",
             interface="asgi3",
