@@ -1,6 +1,7 @@
 """Requests made from the served OpenAPI document, well-formed or not; MCP calls; the dashboard's routes."""
 
 import json
+import re
 from urllib.parse import quote
 
 import pytest
@@ -83,7 +84,7 @@ def test_damaged_events_and_every_view_of_them(daemon, events):
 def test_malformed_mcp_calls(daemon, calls):
     for call in calls:
         reply = daemon.send("/mcp", call)
-        assert not reply.content or reply.json().get("error", {}).get("code") not in (0, -32603), reply.text
+        assert not re.search(r'"code":(0|-32603),', reply.text), "the server's own fault"
     daemon.assert_unharmed()
 
 

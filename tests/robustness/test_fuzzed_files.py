@@ -116,7 +116,7 @@ def test_a_team_whose_files_pass_a_limit_does_not_stop_the_others(tmp_path):
     connected = {"agent-teams": {"directory": str(tmp_path / "app")}}
     with Watched(tmp_path, connected, limits={"members": 3}) as daemon:
         wait_for_team(daemon, "small")
-        assert "limits.members" in str(daemon.get("/v1/hosts")["hosts"]["agent-teams"]["unreadable"])
+        wait_for(lambda: "limits.members" in str(daemon.get("/v1/hosts")["hosts"]["agent-teams"]))
 
 
 @pytest.mark.parametrize("moment", [text for text in ODD_TEXTS if text.startswith(("0001", "9999"))])

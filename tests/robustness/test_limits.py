@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agentwatchd.web.http import MAX_VALUES, MIB
+from agentwatchd.web.protocol import MAX_HEAD
 from tests.robustness.watched import JSON, Watched
 from tests.support.daemon import QUICK
 from tests.support.events import event, stalled, task
@@ -59,6 +60,13 @@ def test_so_is_one_of_undeclared_length_and_one_that_is_deeply_nested(daemon, pa
         400,
         422,
     )
+
+
+def test_endless_headers_are_refused(daemon):
+    with socket.create_connection(("127.0.0.1", daemon.port), timeout=20) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nA: " + b"x" * MAX_HEAD)
+        assert connection.recv(12) == b"HTTP/1.1 400"
+    assert all(daemon.http.get("/healthz", headers={"A": "x" * 60_000}).is_success for _ in range(3))
 
 
 def test_a_hook_may_be_nested_200_deep(daemon):
