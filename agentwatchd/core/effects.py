@@ -72,7 +72,7 @@ def _nudge(member: Member, nudge: de.Nudge) -> None:
     budgets.on_fingerprint += 1
     budgets.without_progress += 1
     budgets.sent_at = [*budgets.sent_at, nudge.at][-member.team.policy.daily_limit - 1 :]
-    budgets.awaits_turn = True
+    budgets.awaits_turn, budgets.refunded = True, False
     member.outstanding = Outstanding(nudge.id, nudge.session, nudge.reason, nudge.fingerprint)
 
 

@@ -94,11 +94,14 @@ class Budgets:
     without_progress: int = 0
     sent_at: list[float] = field(default_factory=list)
     awaits_turn: bool = False  # The last nudge's turn has not ended yet.
+    refunded: bool = False
 
     def refund(self) -> None:
-        self.on_fingerprint = max(self.on_fingerprint - 1, 0)
-        self.without_progress = max(self.without_progress - 1, 0)
-        self.awaits_turn = False
+        """Once, though a nudge can be both overtaken by a rate-limited turn and superseded."""
+        if not self.refunded:
+            self.on_fingerprint = max(self.on_fingerprint - 1, 0)
+            self.without_progress = max(self.without_progress - 1, 0)
+        self.awaits_turn, self.refunded = False, True
 
 
 @dataclass(slots=True)

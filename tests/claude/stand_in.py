@@ -35,7 +35,7 @@ def write_json(path, content):
 
 
 class StandIn:
-    def __init__(self, daemon, root, session=None, cwd="/work/shop"):
+    def __init__(self, daemon, root, session=None, cwd="/src/shop"):
         self.daemon, self.root, self.cwd = daemon, root, cwd
         self.id = session or str(uuid.uuid4())
         self.process = subprocess.Popen(["sleep", "600"], env={"PATH": "/usr/bin:/bin"})

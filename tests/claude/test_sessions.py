@@ -139,7 +139,7 @@ def test_a_resumed_session_keeps_its_esc(working):
 def test_a_bound_session_keeps_its_seat_and_its_board(connected, session):
     task = {"id": "7", "subject": "From the board", "status": "pending", "owner": "ana"}
     connected.post(
-        {"type": "bound", "team": "shop", "member": "ana", "cwd": "/work/shop"},
+        {"type": "bound", "team": "shop", "member": "ana", "cwd": "/src/shop"},
         {"type": "task_updated", "team": "shop", "task": task},
     )
     claude = session()
@@ -171,10 +171,10 @@ def test_a_status_file_that_names_no_socket_gets_no_write(working, root):
 
 def test_other_projects_are_not_watched(connected, session, root):
     write_json(
-        connected.state_dir / "connected/claude.json", {"config_dir": str(root), "projects": ["/work/shop"]}
+        connected.state_dir / "connected/claude.json", {"config_dir": str(root), "projects": ["/src/shop"]}
     )
     connected.http.post("/v1/hosts/reload")
-    inside, outside = session(cwd="/work/shop/api"), session(cwd="/work/shopping")
+    inside, outside = session(cwd="/src/shop/api"), session(cwd="/src/shopping")
     outside.prompt()
     inside.prompt()
     assert [record["session"] for record in connected.records("session_started")] == [inside.id]

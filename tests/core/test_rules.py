@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentwatchd.core.decisions import Woke
+from agentwatchd.core.decisions import Delivery, Woke
 from agentwatchd.hosts.base import ends_on_question
 from tests.support.events import event, stalled, storm, task
 from tests.support.story import Story
@@ -185,3 +185,13 @@ def test_a_session_that_spins_on_after_its_end_is_halted():
     for now in range(100, 110):
         story.at(now, event("step", empty=True))
     assert story.until(200) == [(109, "trip", "empty_steps")]
+
+
+def test_a_nudge_is_refunded_only_once():
+    story = Story().at(0, *stalled()).at(100, event("turn_settled"))
+    story.until(449)
+    story.world.advance(450)
+    second = story.world.decided[-1]
+    story.at(450, event("turn_settled", outcome="rate_limited"))
+    story.world.record(Delivery.of(second, 451, "superseded"))
+    assert story.view()["nudges"] == {"total": 2, "on_fingerprint": 1, "without_progress": 1, "today": 1}

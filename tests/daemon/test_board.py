@@ -81,9 +81,9 @@ def test_blocking_refuses_a_cycle_and_anothers_task(daemon, team, act):
 
 
 def test_a_mirrored_board_is_read_only_and_says_where_to_change_it(daemon, team, act):
-    daemon.post(task(team=team), event("board_mirrored", None, team, source="/work/tasks"))
-    assert act("ana", "complete", "1").endswith("change it in /work/tasks")
-    assert daemon.cli("task", "done", team, "1").stderr.endswith("change it in /work/tasks\n")
+    daemon.post(task(team=team), event("board_mirrored", None, team, source="/src/tasks"))
+    assert act("ana", "complete", "1").endswith("change it in /src/tasks")
+    assert daemon.cli("task", "done", team, "1").stderr.endswith("change it in /src/tasks\n")
     assert daemon.http.post("/v1/events", json=task("2", team=team)).status_code == 409
 
 

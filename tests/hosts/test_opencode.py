@@ -10,8 +10,8 @@ import pytest
 
 from tests.hosts.harness.leaks import Leaks
 from tests.hosts.harness.script import Call, Empty, Hang, HttpError, Reply, Shell, Todos, by_prompt, steps
-from tests.hosts.harness.waiting import PATIENCE, free_port, wait_for
-from tests.support.daemon import QUICK, DaemonProcess
+from tests.hosts.harness.waiting import PATIENCE, wait_for
+from tests.support.daemon import QUICK, DaemonProcess, free_port
 
 SECRET = "hunter2-3f9a1c"
 NUDGE = "[agentwatchd "

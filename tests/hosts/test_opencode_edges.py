@@ -6,8 +6,8 @@ import time
 from contextlib import contextmanager, suppress
 
 from tests.hosts.harness.script import Call, Hang, Todos, by_prompt, steps
-from tests.hosts.harness.waiting import PATIENCE, free_port, wait_for
-from tests.support.daemon import QUICK, DaemonProcess
+from tests.hosts.harness.waiting import PATIENCE, wait_for
+from tests.support.daemon import QUICK, DaemonProcess, free_port
 
 NUDGE = "[agentwatchd "
 OPEN = Todos({"Write the parser": "pending"})

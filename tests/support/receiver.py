@@ -1,6 +1,7 @@
 """An HTTP server on loopback that records what is posted to it."""
 
 import json
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -22,7 +23,10 @@ class Receiver:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                length = int(self.headers["Content-Length"])
+                if len(content := self.rfile.read(length)) < length:
+                    return  # The sender was killed.
+                body = json.loads(content)
                 status = receiver.answer(body)
                 receiver.posts.append(
                     SimpleNamespace(body=body, headers=self.headers, at=time.time(), status=status)
@@ -39,6 +43,10 @@ class Receiver:
 
         class Server(ThreadingHTTPServer):
             request_queue_size = 1024
+
+            def handle_error(self, *arguments):
+                if not isinstance(sys.exception(), ConnectionError):
+                    super().handle_error(*arguments)
 
         self._server = Server(("127.0.0.1", 0), Handler)
         self.port = self._server.server_port

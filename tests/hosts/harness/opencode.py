@@ -4,7 +4,8 @@ import json
 
 import httpx2
 
-from tests.hosts.harness.waiting import PATIENCE, free_port, wait_for
+from tests.hosts.harness.waiting import PATIENCE, wait_for
+from tests.support.daemon import free_port
 
 SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
 PLUGIN_PACKAGE = {"dependencies": {"@opencode-ai/plugin": "*"}}
