@@ -30,6 +30,4 @@ def test_model_calls_after_a_trip(request, sandbox, model, name, mode):
         tripped_at = daemon.wait_for_record("trip", PATIENCE)["at"] - (time.time() - time.monotonic())
         time.sleep(3)
         daemon.log_file.unlink()
-    print(
-        f"\n{name}, {mode}: {sum(each.time > tripped_at for each in model.requests)} model calls after the trip"
-    )
+    print(f"\n{name}, {mode}: {sum(each.time > tripped_at for each in model.requests)} model calls after it")

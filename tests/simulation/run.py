@@ -1,4 +1,4 @@
-"""One seeded run of the real core, journal and pool. For many: `python -m tests.simulation.run FIRST COUNT`"""
+"""One seeded run of the real core, journal and pool. Many: `python -m tests.simulation.run FIRST COUNT`"""
 
 import itertools
 import json
