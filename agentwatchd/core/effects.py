@@ -120,8 +120,8 @@ def _trip(member: Member, trip: de.Trip) -> None:
 
 def request_retry(member: Member, now: float) -> None:
     member.before_excuse_ends(now)
-    if member.root:
-        member.root.interrupted, member.root.asked_at = False, None
+    if root := member.sessions.get(member.root_id or ""):  # Even one that has ended, since it may revive.
+        root.interrupted, root.asked_at = False, None
     member.holds, member.budgets, member.cooldown_from = RootHolds(), Budgets(), LONG_AGO
     member.host_busy_until = LONG_AGO
     member.new_episode()

@@ -195,3 +195,9 @@ def test_a_nudge_is_refunded_only_once():
     story.at(450, event("turn_settled", outcome="rate_limited"))
     story.world.record(Delivery.of(second, 451, "superseded"))
     assert story.view()["nudges"] == {"total": 2, "on_fingerprint": 1, "without_progress": 1, "today": 1}
+
+
+def test_a_manual_retry_lifts_the_interrupt_of_a_session_that_comes_back():
+    story = Story().at(0, task(), event("turn_settled", outcome="interrupted"), event("session_ended"))
+    story.at(10, event("nudge_requested")).at(20, event("turn_started", origin="host"), event("turn_settled"))
+    assert story.until(100) == [(22, "nudge", "manual_retry")]

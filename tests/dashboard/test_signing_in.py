@@ -1,8 +1,10 @@
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+import anyio
 import pytest
 from playwright.sync_api import expect
 from starlette.requests import Request
@@ -101,10 +103,9 @@ def test_a_new_operator_token_signs_the_browser_out(daemon, page, visit):
 
 
 def test_codes_and_passes_expire():
-    def finish(call):  # These handlers never wait, and the browser's driver has this thread's event loop.
-        with pytest.raises(StopIteration) as end:
-            call.send(None)
-        return json.loads(end.value.value.body)
+    def finish(handler, asked):
+        with ThreadPoolExecutor(1) as elsewhere:  # The browser's driver has this thread's event loop.
+            return json.loads(elsewhere.submit(anyio.run, handler, daemon, asked).result().body)
 
     def request(token="", body=b""):
         async def receive():
@@ -116,10 +117,10 @@ def test_codes_and_passes_expire():
     now = 1000.0
     engine = SimpleNamespace(clock=SimpleNamespace(now=lambda: now))
     daemon = SimpleNamespace(key=b"key", tokens=Tokens("operator", "host"), engine=engine)
-    code, token = finish(signin.post_code(daemon, request())), make_pass(daemon)
+    code, token = finish(signin.post_code, request()), make_pass(daemon)
     now += signin.CODE_LIFETIME
     with pytest.raises(Refusal, match="expired"):
-        signin.post_sign_in(daemon, request(body=json.dumps(code).encode())).send(None)
+        finish(signin.post_sign_in, request(body=json.dumps(code).encode()))
     admit(daemon, request(token), "operator")
     now += PASS_LIFETIME
     with pytest.raises(Refusal):

@@ -99,7 +99,12 @@ def daemon(tmp_path, decoys):
 
 
 def wait_for_deliveries(daemon, members):
-    wait_for(lambda: members <= {each["member"] for each in daemon.records("delivery")}, what="deliveries")
+    """An adapter that is still starting ends the sessions that its host does not know, before any nudge."""
+
+    def dealt_with():
+        return {each["member"] for each in daemon.records() if each["type"] in ("delivery", "session_ended")}
+
+    wait_for(lambda: members <= dealt_with(), what="deliveries")
 
 
 def test_posted_events_lead_to_no_file_or_socket(daemon, decoys):
