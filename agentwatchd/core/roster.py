@@ -171,8 +171,8 @@ class Roster:
     def save(self) -> Iterator[tuple[str, bytes | None]]:
         """What has changed since the last call, by team key; None for a team that is gone."""
         yield SHARED_KEY, _SHARED.dump_json(self.shared)
-        while self.unsaved:
-            key = self.unsaved.pop()
+        unsaved, self.unsaved = sorted(self.unsaved), set()
+        for key in unsaved:
             yield key, _TEAM.dump_json(self.teams[key]) if key in self.teams else None
 
     def load(self, key: str, saved: bytes) -> None:
