@@ -35,7 +35,7 @@ def whole_characters(json_text: bytes) -> bytes:
     return bytes(mended)
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)
 def name_key(name: str) -> str:
     """The form in which team and member names are compared."""
     return unicodedata.normalize("NFC", name.strip().casefold())

@@ -151,6 +151,8 @@ class Roster:
             if member.nudges or member.notices:
                 own[member.key] = (member.nudges, member.notices)
             member.sessions.clear()
+        for index in (team.members, team.leads, team.online):
+            index.clear()  # Members point back at their team, and a cycle would wait for a full collection.
         if own:
             counts[team.key] = own
         if len(counts) > REMEMBERED_COUNTS:

@@ -280,8 +280,8 @@ class World(Roster):
         elif isinstance(decision, de.Escalate | de.Resolve):
             effects.apply_to_team(team, decision)
         else:
-            self.forget(team)
             self._schedule.drop(team, *team.members.values())
+            self.forget(team)
             return
         if team.untold:
             self._schedule.changed.update(team.leads.values())

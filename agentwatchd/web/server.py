@@ -116,7 +116,6 @@ async def _serve(settings: Settings, config: Path | None, sockets: list[socket.s
                 for app, listener in zip(apps, sockets, strict=False):
                     servers.start_soon(_Server(app, daemon.stopping).serve, [listener])
                 gc.freeze()  # What start-up made stays for good, so no collection need walk it.
-                gc.set_threshold(20_000)  # A round's events die young, and hardly any in cycles.
                 log.info("ready", version=__version__, url=settings.url, state_dir=str(settings.state_dir))
                 manager.ready(f"Serving {settings.url}")
                 await _until_told_to_stop(daemon, manager, config, signals)
