@@ -75,7 +75,7 @@ class Board:
         """For each waiting task, the task at the end of its chain; in a cycle, where the chain closes."""
         ends: dict[str, str] = {}
         for start, task in self.tasks.items():
-            if finished(task):
+            if not task.blocked_by or finished(task):
                 continue
             path: dict[str, None] = {}
             current = start

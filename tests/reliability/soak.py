@@ -19,7 +19,7 @@ from tests.support.daemon import DaemonProcess
 from tests.support.events import event, stalled, storm, task
 from tests.support.receiver import Receiver
 
-SAMPLES, VISITORS = 60, 4
+SAMPLES, VISITORS = 60, 10  # Enough to fill every bounded cache in the first quarter of 30 minutes.
 
 
 async def visit(daemon, number):

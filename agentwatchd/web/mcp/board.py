@@ -2,10 +2,11 @@
 
 from pydantic import Field
 
+from agentwatchd.core.agenda import finished
 from agentwatchd.core.events import TaskUpdated
 from agentwatchd.core.messages import LIST_TOOL, UPDATE_TOOL
 from agentwatchd.core.taskwork import TaskChange, changed_task
-from agentwatchd.core.views import task_views
+from agentwatchd.core.views import task_view
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import Conflict
@@ -26,11 +27,10 @@ class UpdateArguments(Arguments, TaskChange):
 async def task_list(daemon: Daemon, caller: Caller, arguments: ListArguments) -> Json:
     def look(world: World, _now: float) -> Json:
         member = caller.own_member(world)
-        tasks = [
-            task for task in task_views(member.team) if arguments.include_finished or not task["finished"]
-        ]
-        tasks.sort(key=lambda task: task["id"] not in member.agenda)
-        page = tasks[arguments.offset :][:MAX_ITEMS]
+        board, ends = member.team.board, member.team.board.chain_ends()
+        tasks = [task for task in board.tasks.values() if arguments.include_finished or not finished(task)]
+        tasks.sort(key=lambda task: task.id not in member.agenda)
+        page = [task_view(member.team, task, ends) for task in tasks[arguments.offset :][:MAX_ITEMS]]
         return {
             "teamName": member.team.name,
             "you": member.name,
