@@ -13,11 +13,11 @@ from agentwatchd.hosts.opencode.translate import Translator
 NOW = 1_800_000_000
 
 
-def translate(name, mode="server"):
+def translate(name, mode="server", edit=lambda frame: frame):
     """The events of the recording's first session."""
     translator, events = None, []
     for line in (Path(__file__).parent / "captures" / f"{name}.jsonl").read_text().splitlines():
-        frame = json.loads(line)
+        frame = edit(json.loads(line))
         if frame["type"] not in wire.EVENTS:
             assert frame["type"].startswith(wire.IGNORED)
             continue
@@ -106,3 +106,13 @@ def test_a_continued_run_keeps_its_form_and_gains_no_permission():
     argv = ["bun", "opencode", "run", "--format", "json", "--auto", "false", "do it", "--", "--yolo"]
     expected = ["run", "--format=json", "--auto=false", "--session=s", "--dir=/p", "--agent=plan"]
     assert continuation(info, argv) == expected
+
+
+def test_a_step_counts_even_if_its_first_frame_was_written_after_it_ended():
+    def written_late(frame):
+        if (info := frame["properties"].get("info", {})).get("role") == "assistant":
+            info["time"].setdefault("completed", info["time"]["created"] + 1)
+        return frame
+
+    events = translate("tool_call", edit=written_late)
+    assert (len(of("step", events)), of("turn_settled", events)[0].outcome) == (2, "completed")

@@ -65,6 +65,7 @@ class Translator:
     _error: wire.Error | None = None
     _stopped: bool = False  # By a person: an abort, or a refusal that the agent did not get past.
     _idle_at: float = 0
+    _began_at: float = 0  # The turn, or its latest step.
     _heard_at: float = 0
 
     def feed(self, event: wire.Event, at: float) -> list[ev.MemberEvent]:
@@ -123,7 +124,7 @@ class Translator:
     def _open(self, at: float) -> Events:
         origin, self._next_origin = self._next_origin, "host"
         self.busy, self._answering = True, origin != "host"
-        self._step, self._error, self._stopped = None, None, False
+        self._step, self._error, self._stopped, self._began_at = None, None, False, at
         yield ev.TurnStarted(**NOBODY, at=at, origin=origin)
         if self.old_todos is not None:
             yield todos_replaced(self.old_todos)
@@ -172,11 +173,17 @@ class Translator:
                 self._fail(message.error)
             if self._stopped and not was_stopped and not self.busy:  # The abort shows only now.
                 yield ev.TurnSettled(**NOBODY, at=at, outcome="interrupted")
-        elif self.busy and not (message.completed or message.finish or message.error):
+        elif self.busy and self._is_new_step(message):
             yield from self._count_step(at)
+            self._began_at = message.created / 1000
             self._step, self._error, self._stopped = _Step(message.id), None, False
             if prompt and message.parent == prompt.id:
                 self._next_origin = "host"  # It was taken up, so it does not start the next turn.
+
+    def _is_new_step(self, message: wire.Message) -> bool:
+        """Old messages are sent again. And a busy server writes a frame so late that a new one looks done."""
+        looks_done = message.completed or message.finish or message.error
+        return not looks_done or message.created / 1000 >= self._began_at
 
     def _count_step(self, at: float, empty: bool | None = None) -> Events:
         """A step is reported once it is known whether the model said anything."""
