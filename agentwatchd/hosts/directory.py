@@ -69,17 +69,6 @@ class Directory:
             tx.ingest([ev.TurnStarted(**who, origin="nudge")])
         return receipt
 
-    async def tell_all(
-        self, host: HostName, translate: Callable[[Who, Session], Sequence[ev.Event]]
-    ) -> Receipt:
-        """Journal events for each session of that host that has not ended."""
-
-        def tell(tx: Transaction) -> Receipt:
-            found = sessions_of(tx.world, host)
-            return tx.ingest([event for member, s in found for event in translate(who_is(member, s.id), s)])
-
-        return await self.engine.transact(tell)
-
     def _place(self, world: World, sighting: Sighting) -> tuple[Who, list[ev.Event]]:
         if member := world.member_of_session(sighting.session):
             return who_is(member, sighting.session), []
