@@ -4,6 +4,8 @@ import json
 import re
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -33,6 +35,15 @@ def json_line(value: object) -> str:
 
 def print_json(value: object) -> None:
     sys.stdout.write(json_line(value))
+
+
+@contextmanager
+def outcome_of(as_json: bool, **outcome: object) -> Iterator[dict[str, object]]:
+    """For a command that talks as it works. With `--json` the talk goes to standard error."""
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        yield outcome
+    if as_json:
+        print_json(outcome)
 
 
 def warn(message: str) -> None:

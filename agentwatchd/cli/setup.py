@@ -1,6 +1,5 @@
 """`connect`, `disconnect` and `doctor`."""
 
-import json
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -11,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from agentwatchd.cli.api import Api, DaemonDown
-from agentwatchd.cli.common import ConfigOption, JsonOption
+from agentwatchd.cli.common import ConfigOption, JsonOption, outcome_of, print_json
 from agentwatchd.config import Settings, load_settings
 from agentwatchd.config.hosts import HOST_NAMES
 from agentwatchd.config.tokens import host_token
@@ -41,6 +40,7 @@ def connect(
     ] = None,
     dry_run: DryRunOption = False,
     yes: YesOption = False,
+    as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Add the hooks, MCP entry and settings that let the daemon supervise a host."""
@@ -56,13 +56,16 @@ def connect(
     if recipe.uses_forwarder and not site.which("curl"):
         raise UserError(f"{recipe.title}'s hooks need curl, which is not on PATH; install it first")
 
-    if not _review_and_apply(settings, partial(plan_connect, recipe, site), dry_run, yes):
-        return
-    typer.echo(f"{recipe.title} is connected. Sessions that are already open may need a restart.")
-    for line in recipe.advice(site):
-        typer.echo(line)
-    if not _reload(settings):
-        typer.echo("The daemon is not running. Start it with: agentwatchd serve")
+    with outcome_of(as_json, host=host, dry_run=dry_run) as outcome:
+        outcome |= _review_and_apply(settings, partial(plan_connect, recipe, site), dry_run, yes)
+        if dry_run:
+            return
+        typer.echo(f"{recipe.title} is connected. Sessions that are already open may need a restart.")
+        outcome["advice"] = advice = list(recipe.advice(site))
+        if not _reload(settings):
+            advice.append("The daemon is not running. Start it with: agentwatchd serve")
+        for line in advice:
+            typer.echo(line)
 
 
 def disconnect(
@@ -71,6 +74,7 @@ def disconnect(
     everywhere: Annotated[bool, typer.Option("--all", help="Every project, and your own settings.")] = False,
     dry_run: DryRunOption = False,
     yes: YesOption = False,
+    as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Remove exactly what `connect` added."""
@@ -78,15 +82,18 @@ def disconnect(
     scopes = [each.project for each in connections(settings.state_dir) if each.host == host]
     asked = Path.cwd() if project else None
     chosen = [scope for scope in scopes if everywhere or scope == asked]
-    if chosen:
-        make_plan = partial(plan_disconnect, settings.state_dir, host, chosen)
-        if not _review_and_apply(settings, make_plan, dry_run, yes):
-            return
-        _reload(settings)
-    if others := [str(scope or "all projects") for scope in scopes if scope not in chosen]:
-        typer.echo(f"{host} is still connected for {', '.join(others)}; --all disconnects it everywhere.")
-    else:
-        typer.echo(f"{host} is {'disconnected' if chosen else 'not connected'}.")
+    others = [str(scope or "all projects") for scope in scopes if scope not in chosen]
+    with outcome_of(as_json, host=host, dry_run=dry_run, files=[], kept=[], remaining=others) as outcome:
+        if chosen:
+            make_plan = partial(plan_disconnect, settings.state_dir, host, chosen)
+            outcome |= _review_and_apply(settings, make_plan, dry_run, yes)
+            if dry_run:
+                return
+            _reload(settings)
+        if others:
+            typer.echo(f"{host} is still connected for {', '.join(others)}; --all disconnects it everywhere.")
+        else:
+            typer.echo(f"{host} is {'disconnected' if chosen else 'not connected'}.")
 
 
 def doctor(
@@ -106,7 +113,7 @@ def doctor(
                 typer.echo(f"      fix: {check.fix}")
     healthy = all(result["status"] != "fail" for result in results)
     if as_json:
-        typer.echo(json.dumps({"ok": healthy, "checks": results}, ensure_ascii=False))
+        print_json({"ok": healthy, "checks": results})
     raise typer.Exit(0 if healthy else 1)
 
 
@@ -115,9 +122,13 @@ def _site(settings: Settings, host: str, project: Path | None, directory: Path |
     return Site(host, settings.url, settings.state_dir, Path.home(), token, os.environ, project, directory)
 
 
-def _review_and_apply(settings: Settings, make_plan: Callable[[], Plan], dry_run: bool, yes: bool) -> bool:
-    """Show the plan, ask, and carry it out. False for a dry run."""
+def _review_and_apply(
+    settings: Settings, make_plan: Callable[[], Plan], dry_run: bool, yes: bool
+) -> dict[str, object]:
+    """Show the plan, ask, and carry it out. Returns its summary."""
     plan = make_plan()
+    files = [{"file": each.file, "action": each.action} for each in plan.rewrites]
+    summary: dict[str, object] = {"files": files, "kept": plan.kept}
     for line in preview(plan):
         typer.secho(line, fg=_DIFF_COLOURS.get(line[0]), bold=line[0].isalpha())
     for kept in plan.kept:
@@ -126,14 +137,14 @@ def _review_and_apply(settings: Settings, make_plan: Callable[[], Plan], dry_run
         typer.echo("No file needs to change.")
     if dry_run:
         typer.echo("Dry run: nothing was changed.")
-        return False
+        return summary
     if plan.rewrites and not yes:
         try:
             typer.confirm("Make these changes?", abort=True)
         except typer.Abort:
             raise UserError("nothing was changed (--yes skips the question)") from None
     carry_out(settings.state_dir, make_plan)
-    return True
+    return summary
 
 
 def _reload(settings: Settings) -> bool:

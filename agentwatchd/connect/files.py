@@ -25,6 +25,10 @@ class Rewrite:
     before: Content | None
     after: Content | None
 
+    @property
+    def action(self) -> str:
+        return "change" if self.before and self.after else "create" if self.after else "remove"
+
 
 def read(file: Path) -> Content | None:
     try:

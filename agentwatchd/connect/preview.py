@@ -17,8 +17,7 @@ _SECRETS = (
 
 def preview(plan: Plan) -> Iterator[str]:
     for rewrite in plan.rewrites:
-        before, after = rewrite.before, rewrite.after
-        verb = "change" if before and after else "create" if after else "remove"
+        before, after, verb = rewrite.before, rewrite.after, rewrite.action
         mode = f" (mode {after.mode:04o})" if after and (not before or before.mode != after.mode) else ""
         yield f"{verb} {rewrite.file}{mode}"
         if rewrite.file.is_relative_to(plan.state_dir) or (rewrite.file in plan.ours and verb != "change"):

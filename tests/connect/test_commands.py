@@ -199,6 +199,21 @@ def test_scopes_share_entries_until_the_last_goes(user, daemon):
     assert not user.marker.exists()
 
 
+def test_with_json_the_diff_and_the_question_stay_off_standard_output(user):
+    created = {"file": str(user.settings), "action": "create"}
+    dry = json.loads(user.run("connect", "example", "--json", "--dry-run").stdout)
+    assert dry["dry_run"] and created in dry["files"] and tree(user.home) == {}
+    done = user.run("connect", "example", "--json", "--yes")
+    assert f"create {user.settings}" in done.stderr and TOKEN not in done.output
+    outcome = json.loads(done.stdout)
+    assert created in outcome["files"] and outcome["advice"][0] == "Trust the hooks."
+    elsewhere = json.loads(user.run("disconnect", "example", "--project", "--json").stdout)
+    assert (elsewhere["files"], elsewhere["remaining"]) == ([], ["all projects"])
+    gone = user.run("disconnect", "example", "--json", answer="y\n")
+    assert "Make these changes?" in gone.stderr
+    assert created | {"action": "remove"} in json.loads(gone.stdout)["files"]
+
+
 def test_the_directory_option_is_remembered(user):
     user.run("connect", "example", "--dir", str(user.tools), "--yes")
     assert (user.tools / ".example/config.toml").exists()

@@ -1,5 +1,6 @@
 """The units under systemd's own checks. None is started."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -77,8 +78,10 @@ def test_install_keeps_an_edited_unit_and_writes_no_secret(env, tmp_path):
     assert "--yes" in run(env, COMMAND, "service", "install").stderr and unit.read_text() == "mine"
     run(env, COMMAND, "service", "install", "--yes")
     assert unit.read_text() == shown.stdout
-    run(env, COMMAND, "service", "uninstall")
-    assert not unit.exists()
+    described = json.loads(run(env, COMMAND, "service", "install", "--json").stdout)
+    assert described == {"file": str(unit), "unit": shown.stdout, "dry_run": False}
+    removals = [json.loads(run(env, COMMAND, "service", "uninstall", "--json").stdout) for _ in range(2)]
+    assert [each["removed"] for each in removals] == [True, False] and not unit.exists()
 
 
 def test_odd_paths_reach_systemd_as_they_are(env, tmp_path):
