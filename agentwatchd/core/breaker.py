@@ -1,15 +1,19 @@
 """One session's circuit breaker. Its counts run on the events' own times, its cool-down on the daemon's."""
 
 from dataclasses import dataclass, field
+from zlib import crc32
 
 from agentwatchd.core.policy import Policy
 from agentwatchd.core.times import FOREVER, LONG_AGO
+
+_NO_DIGEST = "-------- "
 
 
 @dataclass(slots=True)
 class Breaker:
     steps: list[float] = field(default_factory=list)
-    digests: list[str | None] = field(default_factory=list)
+    # A checksum of each recent call's digest. One string is searched and saved much faster than thirty.
+    calls: str = ""
     empty_run: int = 0
     repeat_run: int = 0
     has_stepped: bool = False
@@ -36,13 +40,13 @@ class Breaker:
         return "empty_steps" if self.empty_run >= policy.empty_steps else None
 
     def count_call(self, digest: str | None, duration: float, policy: Policy) -> str | None:
-        if not digest or duration >= policy.wait_call or digest not in self.digests:
+        call = f"{crc32(digest.encode()):08x} " if digest else _NO_DIGEST
+        if not digest or duration >= policy.wait_call or call not in self.calls:
             self.repeat_run = 0
         elif not self.step_has_repeat:
             self.repeat_run += 1
             self.step_has_repeat = self.has_stepped
-        self.digests.append(digest)
-        del self.digests[: -policy.repeat_history]
+        self.calls = (self.calls + call)[-policy.repeat_history * len(call) :]
         return "repetition" if self.repeat_run >= policy.repeats else None
 
     def end_runs(self) -> None:
@@ -51,7 +55,7 @@ class Breaker:
     def clear_counts(self) -> None:
         self.end_runs()
         self.steps.clear()
-        self.digests.clear()
+        self.calls = ""
 
     def cooldown_end(self, now: float, policy: Policy) -> float:
         """When a trip at `now` would end."""

@@ -77,7 +77,7 @@ class Roster:
 
     def add_member(self, team: Team, name: str, now: float) -> Member:
         key = name_key(name)
-        member = Member(name, self._next_order(), joined_at=now, offline_since=now, key=key, team=team)
+        member = Member(name, self._next_order(), offline_since=now, key=key, team=team)
         member.nudges, member.notices = self.shared.counts.get(team.key, {}).get(key, (0, 0))
         team.members[key] = member
         self.member_count += 1

@@ -127,7 +127,6 @@ class Incident:
 class Member:
     name: str
     order: int
-    joined_at: float
     host: HostName = "generic"
     lead: bool = False
     left_at: float | None = None

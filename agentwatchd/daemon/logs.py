@@ -14,6 +14,9 @@ from agentwatchd.journal.engine import Round
 
 log = structlog.get_logger()
 
+_LEVELS: dict[type, int] = {Stall: logging.DEBUG, Trip: logging.WARNING, Escalate: logging.WARNING}
+_UNLOGGED = {"type", "at", "text", "agenda", "note", "detail", "snags"}
+
 
 class _Stderr:
     """A full disk or a closed terminal must not take the daemon down with its log."""
@@ -57,12 +60,9 @@ def _where_it_failed(_logger: object, _method: str, entry: EventDict) -> EventDi
 
 
 def log_decisions(done: Round) -> None:
+    if not done.transaction.decisions:
+        return
+    logger = log.bind()
     for decision in done.transaction.decisions:
-        if isinstance(decision, Stall):
-            write = log.debug
-        else:
-            write = log.warning if isinstance(decision, Trip | Escalate) else log.info
-        fields = decision.model_dump(
-            exclude={"type", "at", "text", "agenda", "note", "detail", "snags"}, exclude_defaults=True
-        )
-        write(decision.type, **fields)
+        if logger.is_enabled_for(level := _LEVELS.get(type(decision), logging.INFO)):
+            logger.log(level, decision.type, **decision.model_dump(exclude=_UNLOGGED, exclude_defaults=True))

@@ -30,6 +30,7 @@ SHARE = 400  # Likewise for one sender, so that a flood lengthens nobody else's 
 MAX_QUEUED = 2000  # Per sender. More is refused until some is stored.
 OVERSLEPT = 5.0  # A deadline missed by this much means that the process was not running.
 RETRY_EVERY = 1.0
+CROWD = 2500  # Members, beyond which checkpoints come as much more rarely as they cost more.
 
 
 class Unavailable(Exception):
@@ -236,10 +237,8 @@ class Engine:
                 job.error = error
         tx.advance(ties=True)
         memory.outbox.write_into(tx.changes)
-        if (
-            self._checkpoint_wanted
-            or memory.seq - memory.checkpoint_seq >= self.settings.journal.checkpoint_every
-        ):
+        interval = self.settings.journal.checkpoint_every * max(memory.world.member_count / CROWD, 1)
+        if self._checkpoint_wanted or memory.seq - memory.checkpoint_seq >= interval:
             tx.save_checkpoint()
             self._checkpoint_wanted = False
         return tx

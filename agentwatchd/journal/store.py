@@ -1,9 +1,10 @@
 """All of the SQL. One connection writes; the other reads, and so sees only what is committed."""
 
 import json
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +22,8 @@ _SETUP = """
     PRAGMA busy_timeout = 500;
     PRAGMA journal_size_limit = 16777216;
 """
-_ADD_RECORD = "INSERT INTO records VALUES (?, ?, ?, ?, nullif(?, ''), nullif(?, 0), ?)"
+_RECORD = "(?, ?, ?, ?, nullif(?, ''), nullif(?, 0), ?)"
+_RECORDS_AT_ONCE = 50  # Each size up to this is compiled once, and stays in sqlite3's cache.
 _ADD_ENTRY = "INSERT INTO outbox VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET entry = excluded.entry"
 _DROP_ENTRY = "DELETE FROM outbox WHERE id = ?"
 _SAVE_TEAM = "INSERT INTO snapshots VALUES (?, ?) ON CONFLICT (team) DO UPDATE SET state = excluded.state"
@@ -73,7 +75,7 @@ class Changes:
 
     def statements(self) -> list[tuple[str, list[Any]]]:
         statements: list[tuple[str, list[Any]]] = [
-            (_ADD_RECORD, self.records),
+            *self._inserts(),
             (_DROP_ENTRY, [(entry,) for entry in self.dropped_entries]),
             (_ADD_ENTRY, self.entries),
         ]
@@ -84,6 +86,14 @@ class Changes:
                 (_MOVE_CHECKPOINT, [(saved.seq, saved.at)]),
             ]
         return [(sql, rows) for sql, rows in statements if rows]
+
+    def _inserts(self) -> Iterator[tuple[str, list[Any]]]:
+        """Many records to a statement, since after each statement SQLite's thread waits for the GIL."""
+        records = self.records
+        starts = range(0, len(records), _RECORDS_AT_ONCE)
+        for size, runs in groupby((records[start : start + _RECORDS_AT_ONCE] for start in starts), len):
+            sql = f"INSERT INTO records VALUES {', '.join([_RECORD] * size)}"
+            yield sql, [list(chain.from_iterable(run)) for run in runs]
 
 
 class Store:

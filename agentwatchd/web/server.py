@@ -34,6 +34,8 @@ from agentwatchd.web.protocol import BoundedProtocol
 log = structlog.get_logger()
 
 _HAD_TERMINAL = os.isatty(2)
+# A round's events are gone before a young collection sees them. Full ones come as often as by default.
+_GC_THRESHOLDS = (10_000, 1, 2)
 
 
 class _Server(uvicorn.Server):
@@ -116,6 +118,7 @@ async def _serve(settings: Settings, config: Path | None, sockets: list[socket.s
                 for app, listener in zip(apps, sockets, strict=False):
                     servers.start_soon(_Server(app, daemon.stopping).serve, [listener])
                 gc.freeze()  # What start-up made stays for good, so no collection need walk it.
+                gc.set_threshold(*_GC_THRESHOLDS)
                 log.info("ready", version=__version__, url=settings.url, state_dir=str(settings.state_dir))
                 manager.ready(f"Serving {settings.url}")
                 await _until_told_to_stop(daemon, manager, config, signals)
