@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 import anyio
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 PATIENCE = 30.0  # For one request. The first for a directory starts OpenCode's services there.
 SILENCE = 35.0  # The server sends a heartbeat every 10 s.
+FIRST_ANSWER = 5.0  # A starting server listens before it has a handler, and never answers what came between.
 
 
 class Refused(Exception):
@@ -138,7 +139,9 @@ class ServerLink(Link):
 
     @asynccontextmanager
     async def events(self) -> AsyncIterator[AsyncIterator[bytes]]:
-        async with self._client.stream("GET", "/global/event") as reply:
+        with anyio.fail_after(FIRST_ANSWER):
+            reply = await self._client.send(self._client.build_request("GET", "/global/event"), stream=True)
+        async with aclosing(reply):
             if not reply.is_success:
                 raise Refused(reply.status_code)
             yield reply.aiter_bytes()
