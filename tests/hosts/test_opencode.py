@@ -59,9 +59,9 @@ def daemon(sandbox, opencode):
     daemon.__exit__()
 
 
-def connect(sandbox, daemon):
+def connect(sandbox, daemon, *options):
     daemon.start()
-    sandbox.run("agentwatchd", "connect", "opencode", "--yes")
+    sandbox.run("agentwatchd", "connect", "opencode", "--yes", *options)
 
 
 def attach(sandbox, daemon):
@@ -272,6 +272,7 @@ def test_the_terminal_app_offline(sandbox, model, opencode, daemon):
     record(daemon, "session_ended", outcome="closed")
     sandbox.run("agentwatchd", "disconnect", "opencode", "--yes")
     assert not [*opencode.config_dir.rglob("agentwatchd*"), *opencode.config_dir.glob(".npmrc")]
+    assert not (opencode.config_dir / "tui.jsonc").exists()
 
 
 def test_a_session_that_was_left_for_a_new_one_ends_and_stays_ended(sandbox, model, opencode, daemon):
@@ -293,6 +294,23 @@ def test_a_session_that_was_left_for_a_new_one_ends_and_stays_ended(sandbox, mod
     record(daemon, "feed_restored")
     time.sleep(2)
     assert (adapter(daemon)["sessions"], nudged(daemon)) == (1, [])
+
+
+@pytest.mark.parametrize("scope", [[], ["--project"]])
+def test_a_session_that_is_off_the_screen_is_not_woken(sandbox, model, opencode, daemon, scope):
+    if scope:
+        opencode.seed_plugin_dependency(sandbox.project / ".opencode")
+    connect(sandbox, daemon, *scope)
+    model.script = by_prompt({NUDGE: RECOVER, "stall": steps(OPEN, working := Hang("Stopping early."))})
+    terminal = opencode.terminal()
+    terminal.submit("stall")
+    model.wait_for(lambda request: request.reply is working)
+    terminal.submit("/new")
+    terminal.wait_for("Ask anything")
+    working.release()
+    assert record(daemon, "delivery")["outcome"] == "superseded"
+    record(daemon, "session_ended", outcome="closed")
+    assert not [request for request in model.requests if NUDGE in request.prompt]
 
 
 def test_a_headless_run_is_nudged_only_under_run(sandbox, model, opencode, daemon):

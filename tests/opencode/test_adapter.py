@@ -1,64 +1,32 @@
-"""The adapter in the real daemon, with this file playing the plugin."""
+"""The adapter in the real daemon, with a stand-in for the plugin."""
 
-import contextlib
-import json
-import threading
-from pathlib import Path
-
-import httpx2
 import pytest
 
+from tests.opencode.stand_in import HOOK, SERVER, TERMINAL, Plugin, capture, session_in
 from tests.support.daemon import DaemonProcess
-
-HOOK = "/v1/hooks/opencode"
-
-
-def capture(name):
-    lines = (Path(__file__).parent / "captures" / f"{name}.jsonl").read_text().splitlines()
-    return [json.loads(line) for line in lines]
 
 
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
-    started = threading.Event()
-
-    def obey():
-        query = {"host": "opencode", "client": "c"}
-        with (
-            contextlib.suppress(httpx2.HTTPError, RuntimeError),
-            daemon.http.stream("GET", "/v1/deliveries", params=query, timeout=None) as reply,
-        ):
-            for order in (json.loads(line[5:]) for line in reply.iter_lines() if line.startswith("data:")):
-                result = {
-                    "directory": "/project",
-                    "argv": ["bun", "opencode", "serve"],
-                    "status": 200,
-                    "body": {},
-                }
-                daemon.http.post(f"/v1/deliveries/{order['id']}/ack", json={"result": result})
-                if order["type"] == "start":
-                    started.set()
-
     with DaemonProcess(tmp_path_factory.mktemp("daemon")) as daemon:
-        threading.Thread(target=obey, daemon=True).start()
-        assert started.wait(30)
         yield daemon
 
 
-def post(daemon, events):
-    return daemon.http.post(HOOK, json={"client": "c", "events": events}).raise_for_status()
+@pytest.fixture(scope="module")
+def plugin(daemon):
+    return Plugin(daemon, SERVER)
 
 
-def test_a_subagent_rolls_up_and_repeated_events_count_once(daemon):
+def test_a_subagent_rolls_up_and_repeated_events_count_once(daemon, plugin):
     events = capture("subagent")
-    post(daemon, events)
-    post(daemon, events)
+    plugin.post(events)
+    plugin.post(events)
     parent, child = daemon.records("session_started")
     assert (child["parent"], child["team"]) == (parent["session"], parent["team"])
     assert len(daemon.records("turn_started", team=parent["team"])) == 2
 
 
-def test_what_is_not_understood_is_counted_and_the_rest_is_taken(daemon):
+def test_what_is_not_understood_is_counted_and_the_rest_is_taken(daemon, plugin):
     before = daemon.get("/v1/hosts")["hosts"]["opencode"]["skipped"]
     rubbish = [
         None,
@@ -68,9 +36,9 @@ def test_what_is_not_understood_is_counted_and_the_rest_is_taken(daemon):
         {"type": "todo.updated", "properties": {"sessionID": "../x"}},
     ]
     events = capture("plain_turn")
-    post(daemon, rubbish + events)
+    plugin.post(rubbish + events)
     assert daemon.get("/v1/hosts")["hosts"]["opencode"]["skipped"] == before + len(rubbish)
-    assert daemon.records("turn_settled", session=events[0]["properties"]["sessionID"])
+    assert daemon.records("turn_settled", session=session_in(events))
 
 
 @pytest.mark.parametrize(
@@ -79,3 +47,26 @@ def test_what_is_not_understood_is_counted_and_the_rest_is_taken(daemon):
 def test_a_bad_request_names_its_field(daemon, body, status):
     reply = daemon.http.post(HOOK, json=body)
     assert reply.status_code == status and ("client" in reply.text or "events" in reply.text)
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_terminals_new_session_takes_over_the_member_of_the_one_it_left(start_daemon, at_once):
+    plugin = Plugin(daemon := start_daemon(), TERMINAL, member="shop/ana")
+    old, new = capture("plain_turn"), capture("tool_call")
+    for events in [old + new] if at_once else [old, new[:1], new[1:]]:
+        plugin.post(events)
+    assert [(member["team"], member["hold"]) for member in daemon.members()] == [("shop", "attended")]
+    assert [record["session"] for record in daemon.records("session_ended")] == [session_in(old)]
+
+
+def test_a_session_that_was_stopped_and_left_stays_stopped_when_the_host_wakes_it(start_daemon):
+    plugin = Plugin(daemon := start_daemon(), TERMINAL)
+    stopped = capture("abort_streaming")
+    plugin.post(stopped)
+    plugin.post(capture("plain_turn"))
+    [ended] = daemon.records("session_ended", session=(session := session_in(stopped)))
+    plugin.bodies = {f"/session/{session}": stopped[0]["properties"]["info"], f"/session/{session}/todo": []}
+    for status in ("busy", "idle"):
+        change = {"sessionID": session, "status": {"type": status}}
+        plugin.post([{"type": "session.status", "properties": change}])
+    assert daemon.member(ended["team"], ended["member"])["hold"] == "interrupted"

@@ -69,7 +69,7 @@ def test_only_the_typed_prompt_is_a_persons():
         "person"
     ]
     origins = [event.origin for event in of("turn_started", translate("storm_plugin_throw", "terminal"))]
-    assert origins[0] == "person" and "person" not in origins[1:4]
+    assert origins[:4] == ["person", "host", "host", "host"], "a plugin's prompt must not undo an Esc"
 
 
 @pytest.mark.parametrize("name", ["storm_plugin_noop", "storm_plugin_throw", "storm_empty_response"])

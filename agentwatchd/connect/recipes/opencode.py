@@ -1,4 +1,4 @@
-"""OpenCode: one plugin file, which also registers the MCP server. The user's settings are not edited."""
+"""OpenCode: a plugin, which also registers the MCP server, and its helper in the terminal app."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agentwatchd.connect.files import read
-from agentwatchd.connect.recipe import SERVER_NAME, Change, Check, Recipe, Site, WriteFile
+from agentwatchd.connect.recipe import SERVER_NAME, AddItem, Change, Check, Recipe, Site, WriteFile
 
 NO_RETRIES = """\
 # Written by agentwatchd. Once there is a plugin, OpenCode waits at start for its own npm install here.
@@ -19,14 +19,20 @@ fetch-retries=0
 def plugin_source(site: Site, unset: Sequence[str] = ()) -> str:
     """`unset` names variables that were meant for OpenCode's start, and not for the commands that it runs."""
     installed = json.dumps({"url": site.url, "tokenFile": str(site.token_file), "unset": unset})
-    source = files("agentwatchd").joinpath("hosts/opencode/plugin.js").read_text(encoding="utf-8")
-    return source.replace("const INSTALLED = {}", f"const INSTALLED = {installed}", 1)
+    return _source("plugin.js").replace("const INSTALLED = {}", f"const INSTALLED = {installed}", 1)
+
+
+def _source(name: str) -> str:
+    return files("agentwatchd").joinpath(f"hosts/opencode/{name}").read_text(encoding="utf-8")
 
 
 def changes(site: Site) -> Iterator[Change]:
     users = site.folder("XDG_CONFIG_HOME", ".config") / "opencode"
     folder = site.project / ".opencode" if site.project else users
     yield WriteFile(folder / "plugins" / f"{SERVER_NAME}.js", plugin_source(site))
+    yield WriteFile(screen := folder / f"{SERVER_NAME}-screen.js", _source("screen.js"))
+    # OpenCode reads both. A new tui.json would keep it from moving the theme and keys of old settings there.
+    yield AddItem(folder / "tui.jsonc", ("plugin",), f"./{screen.name}")
     installers = site.home / ".opencode"  # OpenCode's install script makes it, and it counts as settings.
     for each in dict.fromkeys([folder, users, *([installers] if installers.is_dir() else [])]):
         if _is_free(npmrc := each / ".npmrc"):

@@ -52,6 +52,10 @@ class SessionChannel(Channel):
         status = (await link.get(STATUSES, "/session/status", directory=directory)).get(self._session)
         if (status and status.type != "idle") or self._info.undone:
             raise HostBusy
+        plugin = self._followed.plugin
+        if plugin and prompt.reason != "manual_retry" and await plugin.shows_another(self._session):
+            await self._follower.leave(self._session)
+            raise HostBusy
 
     async def send(self, prompt: Prompt) -> None:
         info, message = self._info, self._message_id(prompt)

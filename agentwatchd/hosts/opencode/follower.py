@@ -29,6 +29,7 @@ log = structlog.get_logger()
 MAX_FOLLOWED = 2000
 REMEMBERED_EVENTS = 8192  # How far plugin and stream may be apart, and a session still count once.
 LINK_ERRORS = (OSError, Refused, NotSent)
+Ending = Literal["closed", "lost"]
 
 
 @dataclass(slots=True)
@@ -55,6 +56,10 @@ class _News:
     followed: Followed
     events: list[ev.MemberEvent] = field(default_factory=list)
     alive: bool = False  # It is journalled even if the journal has never heard of it, or has it as ended.
+
+
+def _never(_session: Session) -> bool:
+    return False
 
 
 class Outcome(NamedTuple):
@@ -88,15 +93,26 @@ class Follower:
                 await self._adopt(link, event)
         # Nothing is awaited from here until the write is queued, so two links cannot reorder a session.
         now, news = self.context.engine.clock.now(), dict[str, _News]()
+        entered = None
         for event_id, event in parsed:
             if followed := self.sessions.get(event.session):
-                self._translate(link, event_id, event, now, news.setdefault(event.session, _News(followed)))
+                its_news = news.setdefault(event.session, _News(followed))
+                entered = followed if self._translate(link, event_id, event, now, its_news) else entered
+        if entered:
+            self._leave_others(entered)
         self.changed.set()
         self.changed = anyio.Event()
         worth = [each for each in news.values() if each.events or each.alive]
-        outcomes = await self.context.engine.transact(partial(self._write_all, worth)) if worth else []
-        await self._end_dropped()
-        return outcomes
+        dropped, self._dropped = self._dropped, []
+
+        def write(tx: Transaction) -> list[Outcome]:
+            """Those that were left end first, so that a new session finds their member free."""
+            outcomes = self._write_all([each for each in worth if each.followed.info.id in dropped], tx)
+            if dropped:
+                self._end(dropped, "closed", _never, tx)
+            return outcomes + self._write_all([n for n in worth if n.followed.info.id not in dropped], tx)
+
+        return await self.context.engine.transact(write) if worth or dropped else []
 
     def _parse(self, payload: object) -> tuple[str, wire.Event] | None:
         with suppress(ValidationError):
@@ -142,7 +158,8 @@ class Follower:
         there = (each for each in self.plugins.values() if each.greeting.directory == followed.info.directory)
         return "terminal" if {each.mode for each in there} == {"terminal"} else "server"
 
-    def _translate(self, link: Link, event_id: str, event: wire.Event, now: float, news: _News) -> None:
+    def _translate(self, link: Link, event_id: str, event: wire.Event, now: float, news: _News) -> bool:
+        """Returns whether a person at a terminal has turned to this session."""
         followed, repeated = news.followed, self._is_repeat(event_id)
         if link not in followed.links:
             if repeated:
@@ -151,10 +168,10 @@ class Follower:
             elif isinstance(event, wire.MessageUpdated | wire.StatusChanged) and not _is_idle(event):
                 followed.links = [link]  # Another process has taken the session up.
             elif not isinstance(event, wire.SessionDeleted | wire.SessionUpdated):
-                return
+                return False
             followed.translator.mode = self._mode(followed)
         if repeated:
-            return
+            return False
         events = followed.translator.feed(event, wire.time_of(event_id, now))
         news.events += events
         news.alive |= isinstance(event, wire.SessionCreated) or bool(events and followed.translator.busy)
@@ -162,17 +179,23 @@ class Follower:
             del self.sessions[event.session]
         else:
             self.sessions.move_to_end(event.session)
-        if any(isinstance(each, ev.TurnStarted) and each.origin == "person" for each in events):
-            self._leave_others(followed)
+        typed = any(isinstance(each, ev.TurnStarted) and each.origin == "person" for each in events)
+        return typed or (isinstance(event, wire.SessionCreated) and followed.translator.is_typed_in)
 
     def _leave_others(self, typed_in: Followed) -> None:
         """A terminal shows one session. One that was left, as by `/new`, would work unseen if nudged."""
         there = [each for each in self.sessions.values() if each.plugin and each.plugin is typed_in.plugin]
         working = {each.info.parent or each.info.id for each in there if each.translator.busy}
         for each in there:
-            if not each.info.parent and each.info.id not in working:
+            if each is not typed_in and not each.info.parent and each.info.id not in working:
                 del self.sessions[each.info.id]
                 self._dropped.append(each.info.id)
+
+    async def leave(self, session: str) -> None:
+        """End one that is off the screen, unless it has begun to work meanwhile. A later turn revives it."""
+        if (followed := self.sessions.get(session)) and not followed.translator.busy:
+            del self.sessions[session]
+            await self.end([session], "closed")
 
     def _is_repeat(self, event_id: str) -> bool:
         if event_id in self._seen:
@@ -263,29 +286,24 @@ class Follower:
     async def end(
         self,
         sessions: Collection[str],
-        outcome: Literal["closed", "lost"],
-        unless: Callable[[Session], bool] = lambda _session: False,
+        outcome: Ending,
+        unless: Callable[[Session], bool] = _never,
     ) -> None:
         """End these and their subagents, but none that a link has come back for."""
-
-        def end(tx: Transaction) -> None:
-            events: list[ev.Event] = []
-            for member, session in sessions_of(tx.world, "opencode"):
-                named = session.id in sessions or (
-                    session.top in sessions and session.top not in self.sessions
-                )
-                if named and session.id not in self.sessions and not unless(session):
-                    events.append(ev.SessionEnded(**who_is(member, session.id), outcome=outcome))
-                    if member.root is session and member.blind_since is not None:
-                        events.append(ev.FeedRestored(team=member.team.name, member=member.name))
-            tx.ingest(events)
-
         if sessions:
-            await self.context.engine.transact(end)
+            await self.context.engine.transact(partial(self._end, sessions, outcome, unless))
 
-    async def _end_dropped(self) -> None:
-        dropped, self._dropped = self._dropped, []
-        await self.end(dropped, "closed")
+    def _end(
+        self, sessions: Collection[str], outcome: Ending, unless: Callable[[Session], bool], tx: Transaction
+    ) -> None:
+        events: list[ev.Event] = []
+        for member, session in sessions_of(tx.world, "opencode"):
+            named = session.id in sessions or (session.top in sessions and session.top not in self.sessions)
+            if named and session.id not in self.sessions and not unless(session):
+                events.append(ev.SessionEnded(**who_is(member, session.id), outcome=outcome))
+                if member.root is session and member.blind_since is not None:
+                    events.append(ev.FeedRestored(team=member.team.name, member=member.name))
+        tx.ingest(events)
 
 
 def _is_idle(event: wire.Event) -> bool:
@@ -300,6 +318,8 @@ def _addressed(
     moved = known and known.live and any(getattr(known, key) != value for key, value in whereabouts.items())
     if known and (known.ended or moved):
         opening.append(revised(ev.SessionStarted(**NOBODY, host="opencode"), **whereabouts))
+    if known and known.ended and known.interrupted:  # A revival lifts the hold, which only a person may.
+        opening.append(ev.TurnSettled(**NOBODY, outcome="interrupted"))
     member = world.member(who["team"], who["member"])
     if member and member.blind_since is not None and not sighting.parent:
         opening.append(ev.FeedRestored(**NOBODY))

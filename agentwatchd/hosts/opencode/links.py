@@ -86,6 +86,13 @@ class PluginLink(Link):
     async def tell(self, kind: str, **fields: object) -> Any:
         return await tell(self._plugin, kind, **fields)
 
+    async def shows_another(self, session: str) -> bool:
+        """Whether a terminal's screen has left that session. False where it does not say."""
+        if self.mode == "terminal":
+            with anyio.fail_after(PATIENCE), suppress(ConnectionError):  # An older plugin refuses the order.
+                return await self.tell("screen") not in (None, session)
+        return False
+
     async def _exchange(self, method: str, path: str, query: Json, body: Json | None) -> tuple[int, Any]:
         result = await self.tell("request", method=method, url=path, query=query, body=body)
         try:

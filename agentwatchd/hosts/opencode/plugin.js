@@ -54,6 +54,14 @@ async function* frames(reply) {
   }
 }
 
+// screen.js answers, if it is installed.
+async function askTheScreen() {
+  const channel = new BroadcastChannel("agentwatchd.screen")
+  const answer = new Promise((done) => (channel.onmessage = ({ data }) => data !== "ask" && done(data.shown)))
+  channel.postMessage("ask")
+  return Promise.race([answer, sleep(3000)]).finally(() => channel.close())
+}
+
 export const Agentwatchd = async ({ client, directory }) => {
   if (directories.has(directory)) return {}
   directories.add(directory)
@@ -78,6 +86,7 @@ export const Agentwatchd = async ({ client, directory }) => {
       idle_for: Object.fromEntries([...workedAt].map(([id, at]) => [id, (Date.now() - at) / 1000])),
     }),
     guard: (order) => order.sessions.forEach((id) => guarded.add(id)),
+    screen: askTheScreen,
     start(order, own) {
       ignored = order.ignored
       own.started = true

@@ -68,6 +68,10 @@ class Translator:
     _began_at: float = 0  # The turn, or its latest step.
     _heard_at: float = 0
 
+    @property
+    def is_typed_in(self) -> bool:
+        return self.mode == "terminal" and not self.info.parent
+
     def feed(self, event: wire.Event, at: float) -> list[ev.MemberEvent]:
         events = list(self._translate(event, at))
         if events:
@@ -125,7 +129,8 @@ class Translator:
         origin, self._next_origin = self._next_origin, "host"
         self.busy, self._answering = True, origin != "host"
         self._step, self._error, self._stopped, self._began_at = None, None, False, at
-        yield ev.TurnStarted(**NOBODY, at=at, origin=origin)
+        # In a terminal, what nobody typed is another plugin's, and no answer to an Esc or a question.
+        yield ev.TurnStarted(**NOBODY, at=at, origin=origin or ("host" if self.is_typed_in else None))
         if self.old_todos is not None:
             yield todos_replaced(self.old_todos)
             self.old_todos = None
@@ -209,10 +214,9 @@ class Translator:
     def _prompt_part(self, part: wire.Part, prompt: wire.Message, at: float) -> Events:
         if part.synthetic or part.type not in _SPOKEN_PARTS or self._next_origin != "host":
             return
-        typed = self.mode == "terminal" and not self.info.parent
         if wire.is_ours(prompt.id) or part.text.startswith(MARK):
             self._next_origin = "nudge"
-        elif typed and abs(prompt.created / 1000 - self._idle_at) >= FASTER_THAN_A_PERSON:
+        elif self.is_typed_in and abs(prompt.created / 1000 - self._idle_at) >= FASTER_THAN_A_PERSON:
             self._next_origin = "person"
             if self.busy:  # It is answered within the open turn.
                 yield ev.TurnStarted(**NOBODY, at=at, origin="person")
