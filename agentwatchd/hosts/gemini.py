@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -92,6 +93,20 @@ class Gemini(HookedHost):
             if (outcome := _outcome(record)) and _is_since(record, scene.session.previous_event_at):
                 yield scene.settled(outcome)
                 return
+        asked_at = max(scene.session.inputs.values(), default=None)
+        if scene.pid and asked_at and _runs_a_command_younger_than(scene.pid, scene.at - asked_at):
+            yield from scene.answered()
+
+
+def _runs_a_command_younger_than(host: int, age: float) -> bool:
+    """The only sign of an approval. A command leads a session of its own; hooks and editors do not."""
+    with suppress(OSError):
+        for child in Path(f"/proc/{host}/task/{host}/children").read_text().split():
+            stat = Path(f"/proc/{child}/stat").read_bytes().rpartition(b")")[2].split()
+            session, started = int(stat[3]), int(stat[19]) / os.sysconf("SC_CLK_TCK")
+            if session == int(child) and time.clock_gettime(time.CLOCK_BOOTTIME) - started < age:
+                return True
+    return False
 
 
 def _outcome(record: Json) -> ev.TurnOutcome | None:

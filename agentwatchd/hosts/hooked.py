@@ -54,6 +54,7 @@ class Scene:
     session: Session
     at: float
     may_nudge: bool
+    pid: int | None = None  # The host's, in a look between hooks.
 
     def prompted(self, prompt: str, by_host: bool = False) -> Iterator[ev.Event]:
         if MARK in prompt and self.session.turn_open:  # The nudge's turn was journalled with the nudge.
@@ -231,7 +232,7 @@ class HookedHost(Host):
             member, session = tx.world.member_of_session(session_id), session_of(tx.world, session_id)
             if not (member and session) or session.ended:
                 return
-            scene = Scene(who_is(member, session_id), session, tx.now, may_nudge=False)
+            scene = Scene(who_is(member, session_id), session, tx.now, may_nudge=False, pid=look.pid)
             found = [scene.ended("lost")] if gone else list(self.unannounced(scene, records))
             if found:
                 tx.ingest([*_orphans(member, session, found), *found])
@@ -283,13 +284,13 @@ def _process(pid: int | None, program: str) -> tuple[int | None, bool]:
     """The pid if it is the host's on this machine, and whether a person sits at it. No payload says."""
     try:
         arguments = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
-        stdin = str(Path(f"/proc/{pid}/fd/0").readlink())
+        streams = [str(Path(f"/proc/{pid}/fd/{number}").readlink()) for number in (0, 1)]
     except OSError:
         return None, False
     if not any(program in argument for argument in arguments):
         return None, False
     prompted = any(word.partition("=")[0] == "--prompt" or _is_short_p(word) for word in arguments)
-    return pid, not prompted and stdin.startswith(("/dev/pts/", "/dev/tty"))
+    return pid, not prompted and all(stream.startswith(("/dev/pts/", "/dev/tty")) for stream in streams)
 
 
 def _is_short_p(word: str) -> bool:

@@ -3,9 +3,11 @@ import os
 import pty
 import subprocess
 import time
+from contextlib import contextmanager
 
 import pytest
 
+from agentwatchd.hosts.hooked import FIRST_LOOK
 from tests.run.hooks import Hooks
 from tests.support.daemon import QUICK
 
@@ -76,23 +78,54 @@ def test_a_turn_that_ends_on_a_providers_error_is_not_continued(fire, tmp_path, 
     assert fire("AfterAgent", transcript_path=str(transcript))["decision"] == "deny"
 
 
-def test_a_session_at_a_terminal_is_escalated_unless_nudges_are_opted_in(start_daemon):
-    daemon = start_daemon(policy=QUICK, alerts={"desktop": False})
+@contextmanager
+def at_a_terminal(daemon, script="read -r line", **streams):
+    """Yields hooks that come from a process which passes for Gemini CLI, and that terminal's keyboard."""
     daemon.cli("connect", "gemini", "--yes")
-    fire, (keyboard, terminal) = Hooks(daemon, "gemini"), pty.openpty()
-    with subprocess.Popen(["gemini", "-c", "read -r line"], executable="sh", stdin=terminal) as host:
+    keyboard, terminal = pty.openpty()
+    streams = {"stdin": terminal, "stdout": terminal} | streams
+    with subprocess.Popen(["gemini", "-c", script], executable="sh", **streams) as host:
         try:
             daemon.http.headers["X-Agentwatchd-Pid"] = str(host.pid)
-            fire("BeforeAgent", run="")
-            fire("AfterTool", run="", **todos("pending"))
-            assert fire("AfterAgent", run="") == {}
-            daemon.wait_for_record("escalate", reason="undeliverable")
-            fire("BeforeAgent", run="")
+            yield Hooks(daemon, "gemini"), keyboard
         finally:
             host.kill()
             os.close(keyboard)
             os.close(terminal)
+
+
+def test_a_session_at_a_terminal_is_escalated_unless_nudges_are_opted_in(start_daemon):
+    daemon = start_daemon(policy=QUICK, alerts={"desktop": False})
+    with at_a_terminal(daemon) as (fire, _):
+        fire("BeforeAgent", run="")
+        fire("AfterTool", run="", **todos("pending"))
+        assert fire("AfterAgent", run="") == {}
+        daemon.wait_for_record("escalate", reason="undeliverable")
+        fire("BeforeAgent", run="")
     daemon.wait_for_record("session_ended", outcome="lost")
+
+
+def test_a_session_whose_output_is_redirected_is_headless(fire):
+    with at_a_terminal(fire.daemon, stdout=subprocess.DEVNULL):
+        fire("AfterTool", run="", **todos("pending"))
+        assert fire("AfterAgent", run="") == {}
+        assert fire.member()["hold"] == "headless"
+
+
+def test_a_command_that_starts_after_a_dialog_shows_that_it_was_approved(fire):
+    # A command from before, then a hook of the user's, then the approved command. All end with the host.
+    script = "setsid tail -f --pid=$$ /dev/null & echo; read _; tail -f --pid=$$ /dev/null &"
+    script += " read _; setsid tail -f --pid=$$ /dev/null & read _"
+    with at_a_terminal(fire.daemon, script) as (_, keyboard):
+        os.read(keyboard, 1)
+        fire("BeforeAgent", run="")
+        fire("Notification", run="", notification_type="ToolPermission")
+        os.write(keyboard, b"\n")
+        time.sleep(2 * FIRST_LOOK)
+        assert fire.member()["hold"] == "waiting_on_human"
+        os.write(keyboard, b"\n")
+        fire.daemon.wait_for_record("input_resolved", timeout=60)
+        assert fire.member()["hold"] == "busy"
 
 
 def test_unknown_events_are_counted_and_odd_values_are_no_server_error(fire):
