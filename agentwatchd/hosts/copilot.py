@@ -45,7 +45,9 @@ _FAILURES: dict[str, ev.TurnOutcome] = {
     "402": "rate_limited",
     "429": "rate_limited",
 }
+_PROMPTED = "userPromptSubmitted"  # Its `user.message` is written only when every hook has answered.
 _MILESTONES = (
+    _PROMPTED,
     "user.message",
     "assistant.turn_start",
     "assistant.message",
@@ -196,6 +198,8 @@ def _latest(transcript: list[Json]) -> tuple[str, Json]:
     answered = False
     for record in transcript:
         kind, data = record.get("type"), record.get("data")
+        if kind == "hook.start" and isinstance(data, dict):
+            kind = data.get("hookType")
         if kind == _ANSWERED:
             answered = True
         elif kind in _MILESTONES and isinstance(data, dict):

@@ -4,6 +4,7 @@ import json
 import signal
 import time
 from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +12,7 @@ import tomlkit
 
 from tests.hosts.harness.leaks import Leaks
 from tests.hosts.harness.script import Call, Hang, HttpError, Shell, Todos, by_prompt, steps
-from tests.hosts.harness.waiting import wait_for
+from tests.hosts.harness.waiting import PATIENCE, wait_for
 from tests.support.daemon import DaemonProcess
 
 NUDGE = "[agentwatchd "
@@ -65,6 +66,17 @@ def settings_of(host):
 
 def nudges_seen(model):
     return [request for request in model.requests if NUDGE in request.prompt and request.step == 0]
+
+
+def submit_at(terminal, daemon, prompt):
+    terminal.press("C-u")  # An interrupted prompt is put back in the box.
+    turns = len(daemon.records("turn_started"))
+    terminal.submit(prompt)
+    for _ in range(3):  # On a loaded machine, Enter can be taken for part of a paste.
+        with suppress(AssertionError):
+            return wait_for(lambda: len(daemon.records("turn_started")) > turns, "a turn", 10)
+        terminal.press("Enter")
+    raise AssertionError(f"{prompt!r} started no turn")
 
 
 def test_a_private_daemon_nudges_once_and_leaves_nothing_behind(sandbox, model, host):
@@ -219,16 +231,7 @@ def test_at_a_terminal(sandbox, model, host, daemon):
     def hold_is(hold):
         wait_for(lambda: [member["hold"] for member in daemon.members()] == [hold], f"the hold {hold}", 40)
 
-    def submit(prompt):
-        terminal.press("C-u")  # An interrupted prompt is put back in the box.
-        turns = len(daemon.records("turn_started"))
-        terminal.submit(prompt)
-        for _ in range(3):  # On a loaded machine, Enter can be taken for part of a paste.
-            with suppress(AssertionError):
-                return wait_for(lambda: len(daemon.records("turn_started")) > turns, "a turn", 10)
-            terminal.press("Enter")
-        raise AssertionError(f"{prompt!r} started no turn")
-
+    submit = partial(submit_at, terminal, daemon)
     submit("question")
     hold_is("asked")
     submit("ponder")
@@ -252,6 +255,37 @@ def test_at_a_terminal(sandbox, model, host, daemon):
     submit("spin")
     hold_is("breaker_open")
     terminal.wait_for("agentwatchd reset")
+
+
+def test_an_approved_command_is_no_wait_for_a_person(sandbox, model, host, daemon):
+    model.script = steps(Shell("touch begun && sleep 600"), "Slept.")
+    connect(sandbox, host)
+    terminal = host.terminal()
+    submit_at(terminal, daemon, "start")
+    daemon.wait_for_record("input_requested", PATIENCE)
+    terminal.wait_for("Allow once" if host.name == "gemini" else "Do you want to")
+    time.sleep(4)  # The daemon looks twice meanwhile.
+    assert not daemon.records("input_resolved")
+    terminal.press("Enter")
+    daemon.wait_for_record("input_resolved", PATIENCE)
+    wait_for((sandbox.project / "begun").exists, "the command")
+    assert not daemon.records("tool_finished")
+
+
+def test_copilot_does_not_take_the_last_turns_end_for_this_ones(sandbox, model, copilot, daemon):
+    slow = {"type": "command", "bash": "sleep 4"}
+    connect(sandbox, SimpleNamespace(name="copilot"))
+    for name in ("a", "z"):  # One of the two runs after ours.
+        sandbox.write(f".copilot/hooks/{name}.json", {"version": 1, "hooks": {"UserPromptSubmit": [slow]}})
+    model.script = by_prompt({"ponder": Hang(), "greet": "Hello there."})
+    terminal = copilot.terminal()
+    submit_at(terminal, daemon, "ponder")
+    model.wait_for("ponder")
+    copilot.interrupt(terminal)
+    daemon.wait_for_record("turn_settled", PATIENCE)
+    submit_at(terminal, daemon, "greet")
+    daemon.wait_for_record("turn_settled", PATIENCE, outcome="completed")
+    assert [each["outcome"] for each in daemon.records("turn_settled")] == ["interrupted", "completed"]
 
 
 def test_copilot_in_a_loop_of_reads_is_signalled(sandbox, model, copilot):
