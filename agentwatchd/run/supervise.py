@@ -118,8 +118,8 @@ class _Halter:
         self._halting = threading.Lock()
 
     def consider(self, tripped: Session) -> None:
-        first = self._launch.halt_signal
-        if first and tripped.steps_since_trip >= self._launch.halt_after_steps and not tripped.ended:
+        first, due = self._launch.halt_signal, tripped.steps_since_trip >= self._launch.halt_after_steps
+        if first and due and not (tripped.ended or tripped.overruled):
             with self._halting:
                 if self._child.pid and not self.halted:
                     self.halted = True
@@ -153,7 +153,8 @@ def _warn_of_surprises(members: list[Record], host: str, seat: str | None, code:
 
 def _verdict(code: int, sessions: list[Session], members: list[Record], signalled: bool) -> int:
     # A halted subagent is its parent's to deal with.
-    if tripped := next((each for each in sessions if each.trip and (each.is_root or signalled)), None):
+    halted = (each for each in sessions if each.trip and (signalled or (each.is_root and not each.overruled)))
+    if tripped := next(halted, None):
         _say(f"halted {tripped.team}/{tripped.member} ({tripped.trip})")
         return TRIPPED
     left = [each for each in members if each["agenda_size"] and each["mode"] != "shadow"]

@@ -27,6 +27,7 @@ class Session:
     ended: bool = False
     trip: str | None = None
     steps_since_trip: int = 0
+    overruled: bool = False  # A person has reset the breaker, or prompted the session, since the trip.
 
 
 class Watch:
@@ -87,6 +88,8 @@ class Watch:
                 return None
             self._seq, kind = record["seq"], record["type"]
             self.alerted |= kind in ("trip", "escalate")
+            if kind == "breaker_reset":
+                self._note_reset(record)
             if not (record.get("session") and record.get("member")):
                 return None
             team, member, name = record["team"], record["member"], record["session"]
@@ -101,8 +104,14 @@ class Watch:
                 del self._sessions[key]  # Another run has resumed it.
             elif kind in ("session_started", "turn_started", "session_ended"):
                 session.ended = kind == "session_ended"
+                session.overruled |= record.get("origin") == "person"
             elif kind == "trip" and not record["shadow"]:
-                session.trip, session.steps_since_trip = record["reason"], 0
+                session.trip, session.steps_since_trip, session.overruled = record["reason"], 0, False
             elif kind == "step":
                 session.steps_since_trip += 1
             return session
+
+    def _note_reset(self, record: Record) -> None:
+        whose = name_key(record["team"]), name_key(record["member"])
+        for key, session in self._sessions.items():
+            session.overruled |= key[:2] == whose and record.get("session") in (None, session.id)
