@@ -138,9 +138,11 @@ def test_only_the_stalled_session_is_nudged_and_only_once(sandbox, model, openco
         wait_for_hold(daemon, session, hold)
 
     chosen = {"agent": "plan", "model": {"providerID": "mock", "modelID": "m2"}, "variant": "high"}
-    session = start(server, f"stall {SECRET}", **chosen)
+    system = f"Never touch {SECRET}. " * 500 + "Ever."
+    session = start(server, f"stall {SECRET}", system=system, **chosen)
     last = model.wait_for(lambda request: request.reply == "All done.")
     assert last.result_json(1)["accepted"]
+    assert any(system in message.text for message in last.messages if message.role == "system")
     wait_for(lambda: len(daemon.records("turn_settled", session=session)) == 2, "the second turn to end")
     time.sleep(1)
 

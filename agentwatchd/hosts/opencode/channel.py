@@ -66,6 +66,7 @@ class SessionChannel(Channel):
             "agent": info.agent,
             "model": info.model and {"providerID": info.provider, "modelID": info.model},
             "variant": info.variant,
+            "system": self._followed.translator.instructions,
         }
         given = {key: value for key, value in body.items() if value}
         try:

@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from typing import Any, TypeVar
 
 import anyio
@@ -88,10 +88,8 @@ class PluginLink(Link):
 
     async def shows_another(self, session: str) -> bool:
         """Whether a terminal's screen has left that session. False where it does not say."""
-        if self.mode == "terminal":
-            with anyio.fail_after(PATIENCE), suppress(ConnectionError):  # An older plugin refuses the order.
-                return await self.tell("screen") not in (None, session)
-        return False
+        with anyio.fail_after(PATIENCE):
+            return self.mode == "terminal" and await self.tell("screen") not in (None, session)
 
     async def _exchange(self, method: str, path: str, query: Json, body: Json | None) -> tuple[int, Any]:
         result = await self.tell("request", method=method, url=path, query=query, body=body)

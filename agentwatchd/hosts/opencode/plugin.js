@@ -30,10 +30,10 @@ const directories = (globalThis[Symbol.for("agentwatchd.directories")] ??= new S
 const sleep = (ms) => new Promise((done) => setTimeout(done, ms).unref())
 const authorization = () => `Bearer ${readFileSync(tokenFile, "utf8").trim()}`
 
-// Of a long text the daemon needs only the end, and whether it equals another.
-function shorten(_key, value) {
+// Of a long text the daemon needs only the end, and whether it equals another. A nudge repeats `system`.
+function shorten(key, value) {
   if (typeof value !== "string") return value
-  if (value.length <= MAX_STRING) return value.toWellFormed()
+  if (value.length <= MAX_STRING || key === "system") return value.toWellFormed()
   return createHash("sha256").update(value).digest("hex") + value.slice(-MAX_STRING / 2).toWellFormed()
 }
 

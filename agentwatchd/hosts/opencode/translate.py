@@ -72,6 +72,10 @@ class Translator:
     def is_typed_in(self) -> bool:
         return self.mode == "terminal" and not self.info.parent
 
+    @property
+    def instructions(self) -> str | None:
+        return self._prompt.system if self._prompt else None
+
     def feed(self, event: wire.Event, at: float) -> list[ev.MemberEvent]:
         events = list(self._translate(event, at))
         if events:

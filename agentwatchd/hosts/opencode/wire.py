@@ -49,6 +49,7 @@ class Message(Model):
     created: Millis = _at("time", "created", default=0)
     completed: Millis | None = _at("time", "completed")
     finish: str | None = None
+    system: str | None = None  # A client's own instructions, which hold for this prompt alone.
     error: Error | None = None
 
 
