@@ -5,8 +5,6 @@ import uuid
 
 import pytest
 
-from agentwatchd.connect.recipes.claude import HOOKS
-from agentwatchd.hosts.claude.payload import USED_HOOKS
 from tests.claude.stand_in import capture, play, post_hook
 
 
@@ -38,10 +36,6 @@ class Run:
 @pytest.fixture
 def run(unconnected):
     return lambda name: Run(unconnected, name)
-
-
-def test_connect_installs_the_hooks_that_are_used():
-    assert HOOKS == USED_HOOKS
 
 
 def test_provider_errors(run):

@@ -5,6 +5,7 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
+from agentwatchd.config.claude import HOOK_EVENTS
 from agentwatchd.connect.recipe import (
     SERVER_NAME,
     AddItem,
@@ -16,21 +17,6 @@ from agentwatchd.connect.recipe import (
     read_settings,
 )
 
-HOOKS = (
-    "SessionStart",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "PostToolBatch",
-    "PermissionRequest",
-    "Notification",
-    "Stop",
-    "StopFailure",
-    "SubagentStart",
-    "SubagentStop",
-    "SessionEnd",
-)
 TASK_TOOLS = "CLAUDE_CODE_ENABLE_TODO_TOOLS"
 ALLOW_RULE = f"mcp__{SERVER_NAME}"
 _ACCEPT = '"crossSessionInbound": "accept"'
@@ -69,7 +55,7 @@ def _state_file(site: Site) -> Path:
 
 def changes(site: Site) -> Iterator[Change]:
     settings = _settings_file(site)
-    for event in HOOKS:
+    for event in HOOK_EVENTS:
         yield AddItem(settings, ("hooks", event), hook_entry(site))
     yield SetKey(settings, ("env", TASK_TOOLS), "1")
     yield AddItem(settings, ("permissions", "allow"), ALLOW_RULE)

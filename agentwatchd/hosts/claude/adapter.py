@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from agentwatchd.config.claude import HOOK_EVENTS
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.errors import UserError
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall
@@ -13,7 +14,7 @@ from agentwatchd.hosts.claude.channel import ClaudeChannel
 from agentwatchd.hosts.claude.follower import Follower
 from agentwatchd.hosts.claude.intake import Intake
 from agentwatchd.hosts.claude.layout import LEAD, Layout
-from agentwatchd.hosts.claude.payload import UNUSED_HOOKS, USED_HOOKS, Hook, is_foreign
+from agentwatchd.hosts.claude.payload import UNUSED_HOOKS, Hook, is_foreign
 from agentwatchd.hosts.claude.roster import Roster
 from agentwatchd.hosts.claude.translate import reply_to
 from agentwatchd.hosts.directory import Seat, Sighting
@@ -41,7 +42,7 @@ class Claude(Host):
 
     async def hook(self, payload: Json, headers: Mapping[str, str]) -> Json:
         event = payload.get("hook_event_name")
-        if (foreign := is_foreign(payload)) or event not in USED_HOOKS:
+        if (foreign := is_foreign(payload)) or event not in HOOK_EVENTS:
             self.context.skipped += foreign or event not in UNUSED_HOOKS
             return {}
         hook, origin = Hook.model_validate(payload), HookOrigin.of(headers)

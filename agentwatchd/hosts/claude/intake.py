@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from agentwatchd.config.claude import TOOL_HOOKS
 from agentwatchd.core import events as ev
 from agentwatchd.core.messages import SERVER_NAME
 from agentwatchd.core.state import Session
@@ -11,7 +12,7 @@ from agentwatchd.hosts.claude.agenda import agenda_events
 from agentwatchd.hosts.claude.conversation import Conversation, Recent, is_in_process
 from agentwatchd.hosts.claude.follower import Follower
 from agentwatchd.hosts.claude.layout import TEAM_NAME
-from agentwatchd.hosts.claude.payload import TOOL_HOOKS, Hook
+from agentwatchd.hosts.claude.payload import Hook
 from agentwatchd.hosts.claude.roster import Roster
 from agentwatchd.hosts.claude.seating import agent_sighting, pane_seat
 from agentwatchd.hosts.claude.silences import GRACE

@@ -7,21 +7,8 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from agentwatchd.core.names import Label, Name, Text
 
-TOOL_HOOKS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch")
 # Known, and of no use. TaskCompleted even fires for tasks that are still in progress.
 UNUSED_HOOKS = ("TeammateIdle", "TaskCreated", "TaskCompleted", "PreCompact", "PostCompact")
-USED_HOOKS = (
-    "SessionStart",
-    "UserPromptSubmit",
-    *TOOL_HOOKS,
-    "PermissionRequest",
-    "Notification",
-    "Stop",
-    "StopFailure",
-    "SubagentStart",
-    "SubagentStop",
-    "SessionEnd",
-)
 
 # It becomes part of a path.
 SessionId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")]

@@ -1,5 +1,6 @@
 """Claude Code gets the hooks as a plugin for one session, which leaves `--settings` to its user."""
 
+from agentwatchd.config.claude import HOOK_EVENTS
 from agentwatchd.connect.recipe import SERVER_NAME
 from agentwatchd.connect.recipes import claude as recipe
 from agentwatchd.errors import UserError
@@ -14,7 +15,7 @@ def launch(job: Job) -> Launch:
     # With a space in place of `=`, these two options would take the prompt for a further value.
     options = [f"--mcp-config={servers}", f"--allowedTools={recipe.ALLOW_RULE}"]
     if not (job.connected and _loads_settings(job)):
-        hooks = {event: [recipe.hook_entry(job.site)] for event in recipe.HOOKS}
+        hooks = {event: [recipe.hook_entry(job.site)] for event in HOOK_EVENTS}
         plugin = job.write_json("plugin/hooks/hooks.json", {"hooks": hooks}).parents[1]
         job.write_json("plugin/.claude-plugin/plugin.json", {"name": SERVER_NAME})
         options.append(f"--plugin-dir={plugin}")
