@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 
 import pytest
@@ -19,12 +20,13 @@ def site(tmp_path):
     return Site("claude", "http://127.0.0.1:1", tmp_path / "it's state", tmp_path, "the-token", {})
 
 
-def test_the_token_stays_in_its_file(site):
+@pytest.mark.parametrize("token", ["the-token", 'a"b\\c&d'])
+def test_the_token_stays_in_its_file(site, token):
     site.token_file.parent.mkdir(parents=True)
-    site.token_file.write_text(site.token)
+    site.token_file.write_text(token)
     helper = recipe.mcp_entry(site)["headersHelper"]
     output = subprocess.check_output(helper, shell=True, env={"PATH": "/usr/bin:/bin"})
-    assert json.loads(output) == {"Authorization": "Bearer the-token"}
+    assert json.loads(output) == {"Authorization": f"Bearer {token}"}
     assert site.token not in repr(list(recipe.changes(site)))
 
 
@@ -66,3 +68,24 @@ def test_a_run_has_the_hooks_once(site, tmp_path, connected, arguments, adds_hoo
 def test_a_run_without_hooks_is_refused(site, tmp_path):
     with pytest.raises(UserError, match="--bare"):
         launch(Job(["claude", "--bare", "-p", "Go"], 1, tmp_path, site, False))
+
+
+@pytest.mark.parametrize(
+    ("command", "at_terminal", "refused"),
+    [
+        (["claude", "Go"], True, True),
+        (["@anthropic-ai/claude-code@2", "--", "-p"], True, True),
+        (["claude", "Go"], False, False),
+        (["claude", "--print", "Go"], True, False),
+        (["claude", "-cp", "Go"], True, False),
+        (["./review.sh"], True, False),
+    ],
+)
+def test_run_refuses_the_terminal_app(site, tmp_path, monkeypatch, command, at_terminal, refused):
+    monkeypatch.setattr(os, "isatty", lambda _descriptor: at_terminal)
+    job = Job(command, 1, tmp_path, site, False)
+    if refused:
+        with pytest.raises(UserError, match="agentwatchd connect claude"):
+            launch(job)
+    else:
+        assert launch(job).command[0] == command[0]

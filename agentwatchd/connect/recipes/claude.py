@@ -29,7 +29,7 @@ def hook_entry(site: Site) -> dict[str, Any]:
 
 def mcp_entry(site: Site) -> dict[str, Any]:
     """The helper reads the token from its file, so no settings hold it."""
-    helper = f"""sed 's/.*/{{"Authorization":"Bearer &"}}/' {quote(str(site.token_file))}"""
+    helper = f"""sed 's/[\\"]/\\\\&/g; s/.*/{{"Authorization":"Bearer &"}}/' {quote(str(site.token_file))}"""
     return {"type": "http", "url": site.mcp_url, "headersHelper": helper, "alwaysLoad": True}
 
 

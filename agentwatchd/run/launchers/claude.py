@@ -1,5 +1,10 @@
 """Claude Code gets the hooks as a plugin for one session, which leaves `--settings` to its user."""
 
+import os
+import re
+from itertools import takewhile
+from pathlib import PurePath
+
 from agentwatchd.config.claude import HOOK_EVENTS
 from agentwatchd.connect.recipe import SERVER_NAME
 from agentwatchd.connect.recipes import claude as recipe
@@ -8,9 +13,7 @@ from agentwatchd.run.launcher import Job, Launch
 
 
 def launch(job: Job) -> Launch:
-    for flag in ("--bare", "--safe-mode"):
-        if flag in job.arguments:
-            raise UserError(f"{flag} turns Claude Code's hooks off, so the run cannot be supervised")
+    _refuse_other_modes(job)
     servers = job.write_json("mcp.json", {"mcpServers": {SERVER_NAME: recipe.mcp_entry(job.site)}})
     # With a space in place of `=`, these two options would take the prompt for a further value.
     options = [f"--mcp-config={servers}", f"--allowedTools={recipe.ALLOW_RULE}"]
@@ -20,6 +23,18 @@ def launch(job: Job) -> Launch:
         job.write_json("plugin/.claude-plugin/plugin.json", {"name": SERVER_NAME})
         options.append(f"--plugin-dir={plugin}")
     return Launch(job.with_options(*options), {recipe.TASK_TOOLS: "1"})
+
+
+def _refuse_other_modes(job: Job) -> None:
+    options = list(takewhile(lambda word: word != "--", job.arguments))
+    for flag in ("--bare", "--safe-mode"):
+        if flag in options:
+            raise UserError(f"{flag} turns Claude Code's hooks off, so the run cannot be supervised")
+    # A run is nudged at every stop, even one that asks its user a question.
+    program = PurePath(job.command[job.arguments_at - 1]).name.partition("@")[0]
+    prints = any(re.match(r"--print$|-c?p", word) for word in options) or not os.isatty(1)
+    if program in ("claude", "claude-code") and not prints:
+        raise UserError("`run` supervises `claude -p`; for the terminal app, use: agentwatchd connect claude")
 
 
 def _loads_settings(job: Job) -> bool:
