@@ -1,5 +1,7 @@
 """A solo session's files, process and socket."""
 
+import os
+import signal
 import time
 
 import pytest
@@ -89,6 +91,16 @@ def test_the_status_file_is_asked_before_a_nudge(working, status):
     working.hook("Stop")
     assert working.daemon.wait_for_record("delivery")["reason"] == "host_busy"
     assert not working.received
+
+
+def test_no_nudge_is_left_waiting_for_a_suspended_session(working):
+    working.process.send_signal(signal.SIGSTOP)
+    os.waitpid(working.process.pid, os.WUNTRACED)
+    working.stop()
+    assert working.daemon.wait_for_record("delivery")["reason"] == "host_busy"
+    assert not working.received
+    working.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: working.received)
 
 
 @pytest.mark.parametrize(

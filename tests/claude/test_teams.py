@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import uuid
 
 import pytest
 
@@ -90,6 +92,53 @@ def test_a_team_is_picked_up_after_a_restart_and_disbands_on_exit(session):
     lead.hook("SessionEnd", reason="prompt_input_exit")
     assert lead.daemon.member(team, "alice")["state"] == "inactive"
     assert len(lead.daemon.records("session_ended")) == 2
+
+
+@pytest.fixture
+def pane_teammate(session, root):
+    """Starts alice in a pane, and ends her first turn. Returns her lead, her team and her process."""
+    lead = session()
+    team = lead.lead()
+    options = ["--agent-name", "alice", "--team-name", team]
+    with subprocess.Popen(["sh", "-c", "read _", "claude", *options], stdin=subprocess.PIPE) as process:
+
+        def start(pid=process.pid, **config):
+            alice = {"name": "alice", "agentType": "worker", "backendType": "tmux", "tmuxPaneId": "%1"}
+            write_json(root / "teams" / team / "config.json", {"members": [alice], **config})
+            lead.prompt()
+            stop = {"hook_event_name": "Stop", "session_id": str(uuid.uuid4()), "agent_type": "worker"}
+            play(lead.daemon, [stop], Pid=pid, Pane="%1")
+            return lead, team, process
+
+        yield start
+
+
+@pytest.mark.parametrize("daemon_is_down", [False, True])
+def test_a_pane_teammates_crash_is_noticed_after_a_restart(pane_teammate, daemon_is_down):
+    lead, team, process = pane_teammate()
+    lead.daemon.kill()
+    lead.write_task(owner="alice")
+    if not daemon_is_down:
+        lead.daemon.start()
+        wait_for(lambda: lead.daemon.member(team, "alice")["agenda"])
+        assert not lead.daemon.records("session_ended")
+    process.kill()
+    process.wait()
+    if daemon_is_down:
+        lead.daemon.start()
+    assert lead.daemon.wait_for_record("session_ended", member="alice")["outcome"] == "lost"
+
+
+def test_a_pane_teammate_in_another_container_is_not_taken_for_dead(pane_teammate):
+    no_such_process = 2**22
+    lead, team, _ = pane_teammate(no_such_process, leadProcess={"pidSpace": "vm#pid:[1]"})
+    lead.write_task(owner="alice")
+    wait_for(lambda: lead.daemon.member(team, "alice")["agenda"])
+    lead.daemon.kill()
+    lead.write_task("2", owner="alice")
+    lead.daemon.start()
+    wait_for(lambda: len(lead.daemon.member(team, "alice")["agenda"]) == 2)
+    assert not lead.daemon.records("session_ended")
 
 
 def test_a_leads_background_job_does_not_hold_its_teammate(session):

@@ -3,7 +3,9 @@
 import os
 import signal
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.hosts.harness.claude import create_task, member, spawn_teammate, update_task
@@ -338,6 +340,25 @@ def test_a_team_at_a_permission_prompt_and_after_esc(start, claude, model, mode)
     assert not nudges(model)
 
 
+def test_a_pane_teammate_is_found_after_a_restart_and_its_crash_noticed(start, claude, model):
+    daemon = start(**PATIENT)
+    model.script = by_prompt({"Form a team": steps(spawn_teammate("alice", "Rest."), "Spawned.")}, "Resting.")
+    claude.team("tmux").submit("Form a team")
+    record(daemon, "turn_settled", member="alice")
+    daemon.kill()
+    daemon.start()
+    time.sleep(QUIET)
+    assert not daemon.records("session_ended")
+    [alice] = [each for each in psutil.Process().children(recursive=True) if is_pane_teammate(each)]
+    alice.kill()
+    assert record(daemon, "session_ended", member="alice")["outcome"] == "lost"
+
+
+def is_pane_teammate(process):
+    with suppress(psutil.Error):
+        return "--agent-name" in process.cmdline()
+
+
 @pytest.mark.parametrize("case", ["held", "accepted", "lead"])
 def test_bypassing_permissions(start, sandbox, claude, model, case):
     claude.configure(skipDangerousModePermissionPrompt=True)
@@ -385,6 +406,12 @@ def test_run_nudges_at_the_stop_hook(start, sandbox, claude, model, daemon_state
     assert len(nudges(model)) == 1
     assert model.requests[-1].result_json(1)["accepted"]
     assert claude.settings_file.exists() == (daemon_state == "connected")
+
+
+def test_run_refuses_the_terminal_app(sandbox, claude):
+    terminal = sandbox.terminal("agentwatchd", "run", "--", "claude", "Begin")
+    assert terminal.wait_for_exit() == 125
+    assert "agentwatchd connect claude" in terminal.screen
 
 
 def test_run_halts_a_loop(sandbox, claude, model):

@@ -43,6 +43,8 @@ class ClaudeChannel(Channel):
             await self.follower.look([conversation])
         if conversation is None or conversation.id not in self.roster.conversations:
             raise NotSent("session_gone")
+        if self.follower.is_suspended(conversation):  # A message would start a turn as its user comes back.
+            raise HostBusy
         if conversation.id == self.target.session and not conversation.pane_teammate:
             self._route = await self._route_to_main(conversation)
             return

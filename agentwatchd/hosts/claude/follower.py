@@ -20,7 +20,7 @@ from agentwatchd.hosts.claude.roster import Roster
 from agentwatchd.hosts.claude.silences import GRACE, Inference
 from agentwatchd.hosts.claude.tasks import parse_task
 from agentwatchd.hosts.claude.transcript import Ending, ending_of, read_tail
-from agentwatchd.hosts.directory import sessions_of
+from agentwatchd.hosts.directory import Seat, sessions_of
 from agentwatchd.hosts.teamfiles.reading import JsonFile, JsonFolder
 from agentwatchd.hosts.teamfiles.watching import Watcher
 from agentwatchd.journal.engine import Engine
@@ -107,6 +107,10 @@ class Follower:
         file = self._statuses.files.get(str(status.pid))
         return file is not None and file.problem is not None
 
+    def is_suspended(self, conversation: Conversation) -> bool:
+        pid = _process_of(conversation)
+        return pid is not None and processes.is_suspended(pid)
+
     def problems(self) -> dict[str, str]:
         found = dict.fromkeys(map(str, self._watcher.unwatchable), "cannot be watched")
         for conversation in self._roster.conversations.values():
@@ -120,6 +124,8 @@ class Follower:
         self.read(conversation, touched)
         if before and not conversation.status:
             conversation.status_seen_at = anyio.current_time()
+        if conversation.pid is None and (seat := _visible_pane(conversation)):  # As after a restart.
+            conversation.pid = processes.find_teammate(seat)
         if outcome := self._end_of(conversation):
             tx.ingest(self._roster.end(tx.world, conversation, outcome, disband=_team_is_gone(conversation)))
             return
@@ -137,7 +143,9 @@ class Follower:
             return "lost" if processes.has_died(conversation.status) else None
         if conversation.pane_teammate:
             unknown = conversation.config and conversation.config.problem
-            return None if unknown or conversation.pane_teammate in conversation.teammates else "closed"
+            if not unknown and conversation.pane_teammate not in conversation.teammates:
+                return "closed"
+            return "lost" if conversation.pid is None and _visible_pane(conversation) else None
         if conversation.status_seen_at is None or f"{conversation.pid}" in self._statuses.never_read():
             return None
         if anyio.current_time() - conversation.status_seen_at >= GRACE:
@@ -221,8 +229,17 @@ def _paths(conversation: Conversation) -> Iterator[Path]:
 
 def _process_of(conversation: Conversation) -> int | None:
     if status := conversation.status:
-        return status.pid if processes.is_visible(status) else None
-    return conversation.pid if conversation.pane_teammate else None
+        return status.pid if processes.is_visible(status.pid_domain) else None
+    return conversation.pid if _visible_pane(conversation) else None
+
+
+def _visible_pane(conversation: Conversation) -> Seat | None:
+    """Its seat, if it is a teammate in a pane whose process can be seen from here, as its lead's can."""
+    team, name = conversation.team, conversation.pane_teammate
+    if not (team and name and conversation.config and conversation.config.value):
+        return None
+    lead = conversation.config.value.lead_process
+    return Seat(team, name) if lead is None or processes.is_visible(lead.pid_space) else None
 
 
 def _team_is_gone(conversation: Conversation) -> bool:

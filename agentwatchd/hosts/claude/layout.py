@@ -56,8 +56,13 @@ class Teammate(_File):
         return "in-process" in (self.backend_type, self.tmux_pane_id)
 
 
+class LeadProcess(_File):
+    pid_space: str = ""
+
+
 class TeamConfig(_File):
     members: list[Teammate] = Field(max_length=1000)
+    lead_process: LeadProcess | None = None
 
     @property
     def teammates(self) -> dict[str, Teammate]:

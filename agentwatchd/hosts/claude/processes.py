@@ -15,16 +15,16 @@ from agentwatchd.hosts.directory import Seat
 _CLOCK_SLACK = 60.0  # A process's start time is reckoned from the boot time, which drifts.
 
 
-def is_visible(status: Status) -> bool:
-    """False if the session runs in another container, where its process id means something else."""
-    if sys.platform != "linux" or "pid:[" not in status.pid_domain:
+def is_visible(pid_domain: str) -> bool:
+    """False for another container, where a process id means something else."""
+    if sys.platform != "linux" or "pid:[" not in pid_domain:
         return True
-    return status.pid_domain.endswith(f"pid:[{os.stat('/proc/self/ns/pid').st_ino}]")  # noqa: PTH116
+    return pid_domain.endswith(f"pid:[{os.stat('/proc/self/ns/pid').st_ino}]")  # noqa: PTH116
 
 
 def has_died(status: Status) -> bool:
     """Its id may belong to a younger process by now."""
-    if not is_visible(status):
+    if not is_visible(status.pid_domain):
         return False
     try:
         process = psutil.Process(status.pid)
@@ -34,6 +34,12 @@ def has_died(status: Status) -> bool:
         return isinstance(error, psutil.NoSuchProcess)
 
 
+def is_suspended(pid: int) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    return False
+
+
 def teammate_seat(pid: int) -> Seat | None:
     """A teammate in a pane of its own is started with its team and name as options."""
     with contextlib.suppress(psutil.Error):
@@ -41,6 +47,10 @@ def teammate_seat(pid: int) -> Seat | None:
         if "--team-name" in options and "--agent-name" in options:
             return Seat(options["--team-name"], options["--agent-name"])
     return None
+
+
+def find_teammate(seat: Seat) -> int | None:
+    return next((pid for pid in psutil.pids() if teammate_seat(pid) == seat), None)
 
 
 async def wait_for_exit(pid: int) -> None:
