@@ -110,6 +110,17 @@ def test_outside_run_it_is_observed_and_never_nudged(daemon, sandbox, model, cod
     daemon.wait_for_record("session_ended", session=thread)
 
 
+def test_outside_run_a_killed_process_is_lost(daemon, sandbox, model, codex):
+    sandbox.run("agentwatchd", "connect", "codex", "--yes")
+    codex.trust_hooks()
+    model.script = Hang()
+    hanging = sandbox.start(*codex.headless("hang"))
+    thread = model.wait_for("hang").session
+    daemon.wait_for_record("step", session=thread)
+    hanging.stop(signal.SIGKILL)
+    assert daemon.wait_for_record("session_ended", session=thread)["outcome"] == "lost"
+
+
 @pytest.mark.parametrize("arguments", [[], ["exec", "--remote", "unix://", "start"]])
 def test_run_refuses_what_it_cannot_supervise(arguments, daemon, sandbox, model):
     result = sandbox.run("agentwatchd", "run", "--", "codex", *arguments, check=False)

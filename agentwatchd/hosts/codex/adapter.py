@@ -14,9 +14,10 @@ from agentwatchd.core.world import World
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall, halt_message
 from agentwatchd.hosts.codex.channel import ThreadChannel
+from agentwatchd.hosts.codex.exits import Exits, subagent_ends
 from agentwatchd.hosts.codex.feed import Feed
 from agentwatchd.hosts.codex.hooks import Hook, HookTranslator
-from agentwatchd.hosts.directory import Sighting, Who, who_is
+from agentwatchd.hosts.directory import Sighting, Who
 from agentwatchd.hosts.hooks import HookOrigin
 from agentwatchd.hosts.journalled import halt_of, session_of, stamped
 from agentwatchd.journal.transaction import Receipt, Transaction
@@ -32,10 +33,13 @@ class Codex(Host):
         socket = (context.connection or {}).get("socket")
         self._feed = Feed(context, Path(socket)) if isinstance(socket, str) else None
         self._hooked: OrderedDict[str, HookTranslator] = OrderedDict()
+        self._exits = Exits(context.engine)
 
     async def run(self) -> None:
-        if self._feed:
-            await self._feed.run()
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._exits.run)
+            if self._feed:
+                await self._feed.run()
 
     def channel(self, target: Target) -> Channel | None:
         if target.host != "codex" or self._feed is None:
@@ -68,6 +72,8 @@ class Codex(Host):
             halt = await self.context.engine.read(partial(halt_of, hook.thread))
             return _refusal(halt) if halt else {}
         receipt = await self.context.engine.transact(lambda tx: self._report(tx, hook, origin, at))
+        if receipt.accepted and origin.pid:
+            self._exits.watch(hook.session_id, origin.pid)
         if nudge := receipt.inline_nudge:
             return {"decision": "block", "reason": nudge.text}
         if receipt.halts and hook.hook_event_name == "UserPromptSubmit":
@@ -137,13 +143,13 @@ class Codex(Host):
         self._hooked.move_to_end(thread_id)
         return self._hooked[thread_id]
 
-    def _end_subagents(self, world: World, root: str) -> list[ev.Event]:
+    def _end_subagents(self, world: World, root: str) -> list[ev.SessionEnded]:
         member = world.member_of_session(root)
         assert member
-        family = [s for s in member.sessions.values() if s.top == root and not s.ended]
-        for session in family:
-            self._hooked.pop(session.id, None)
-        return [ev.SessionEnded(**who_is(member, s.id)) for s in family if s.id != root]
+        ends = list(subagent_ends(member, root))
+        for thread_id in (root, *(end.session for end in ends if end.session)):
+            self._hooked.pop(thread_id, None)
+        return ends
 
 
 def _refusal(halt: Halt) -> Json:
