@@ -3,10 +3,11 @@
 import json
 import signal
 import socket
+import subprocess
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,7 @@ class AppServer:
     def __init__(self, path):
         self.received, self.turns, self.clients = [], [], []
         self.drop_at_turn_start = False
+        self.unload_delay = 0
         self.server = unix_serve(self._serve, str(path))
         threading.Thread(target=self.server.serve_forever, daemon=True).start()
         self.terminal = socket.socket(socket.AF_UNIX)
@@ -42,14 +44,15 @@ class AppServer:
                     self.turns = [{"id": "n", "status": "completed", "startedAt": 1, "items": [prompt]}]
                     return
                 if "id" in request:
-                    client.send(
-                        json.dumps({"id": request["id"], "result": self._answer(request.get("method"))})
-                    )
+                    result = self._answer(request.get("method"), request.get("params", {}).get("threadId"))
+                    client.send(json.dumps({"id": request["id"], "result": result}))
 
-    def _answer(self, method):
+    def _answer(self, method, thread_id):
+        thread = {"id": thread_id, "cwd": "/p", "status": {"type": "idle"}, "ephemeral": thread_id == "title"}
         return {
+            "config/read": {"config": {"thread_unload_delay_secs": self.unload_delay}},
             "thread/loaded/list": {"data": ["T"]},
-            "thread/read": {"thread": {"id": "T", "cwd": "/p", "status": {"type": "idle"}}, "readState": {}},
+            "thread/read": {"thread": thread, "readState": {}},
             "thread/turns/list": {"data": self.turns},
         }.get(method, {})
 
@@ -62,6 +65,10 @@ class AppServer:
             "turn/plan/updated", turnId="1", plan=[{"step": step, "status": "pending"} for step in plan]
         )
         self.notify("turn/completed", turn={"id": "1", "status": "completed"})
+
+    def load(self, thread_id):
+        """As when a terminal resumes it: no `thread/started` is sent."""
+        self.notify("thread/status/changed", threadId=thread_id, status={"type": "idle"})
 
     def calls(self, method):
         return [request for request in self.received if request.get("method") == method]
@@ -90,9 +97,10 @@ def host(daemon):
     return daemon.get("/v1/hosts")["hosts"]["codex"]
 
 
-def hook(daemon, name, session="H", run="", **fields):
+def hook(daemon, name, session="H", run="", pid="", **fields):
     payload = {"hook_event_name": name, "session_id": session, "cwd": "/p", **fields}
-    return daemon.http.post("/v1/hooks/codex", json=payload, headers={"X-Agentwatchd-Run": run})
+    headers = {"X-Agentwatchd-Run": run, "X-Agentwatchd-Pid": str(pid)}
+    return daemon.http.post("/v1/hooks/codex", json=payload, headers=headers)
 
 
 def test_nonsense_is_counted_and_requests_are_never_answered(daemon, server):
@@ -118,6 +126,60 @@ def test_a_nudge_whose_answer_is_lost_is_looked_up_and_not_sent_again(daemon, se
     assert daemon.wait_for_record("feed_lost")["seq"] < daemon.wait_for_record("feed_restored")["seq"]
 
 
+def work(server):
+    """A turn that begins as we watch, and leaves nothing to do."""
+    server.notify("thread/status/changed", status={"type": "active"})
+    wait_for(lambda: server.calls("thread/resume"))
+    server.run_turn()
+    server.notify("thread/status/changed", status={"type": "idle"})
+    wait_for(lambda: server.calls("thread/unsubscribe"))
+
+
+def fall_due(daemon):
+    team = daemon.wait_for_record("session_started", session="T")["team"]
+    todos = [{"text": "Write it", "status": "pending"}]
+    seat = {"team": team, "member": "codex"}
+    daemon.post({"type": "todos_replaced", "todos": todos, **seat}, {"type": "nudge_requested", **seat})
+
+
+@pytest.mark.parametrize("sign", ["another thread", "a gap in the feed"])
+def test_a_nudge_waits_for_a_thread_that_may_have_been_left(daemon, server, sign):
+    server.unload_delay = 60
+    work(server)
+    if sign == "another thread":
+        server.load("other")
+        daemon.wait_for_record("session_started", session="other")
+    else:
+        server.clients[-1].close()
+        daemon.wait_for_record("feed_restored")
+    fall_due(daemon)
+    wait_for(lambda: server.calls("config/read") or server.calls("turn/start"))
+    server.notify("thread/closed")
+    assert daemon.wait_for_record("delivery")["outcome"] == "superseded"
+    assert not server.calls("turn/start")
+
+
+def test_a_thread_that_is_left_while_its_nudge_waits_is_not_woken(daemon, server):
+    server.unload_delay = 5
+    work(server)
+    server.load("other")
+    daemon.wait_for_record("session_started", session="other")
+    fall_due(daemon)
+    wait_for(lambda: server.calls("config/read") or server.calls("turn/start"))
+    server.load("third")
+    assert daemon.wait_for_record("delivery")["reason"] == "host_busy"
+    assert not server.calls("turn/start")
+
+
+def test_a_helper_thread_does_not_put_a_nudge_off(daemon, server):
+    server.unload_delay = 60
+    work(server)
+    server.load("title")
+    wait_for(lambda: any(call["params"]["threadId"] == "title" for call in server.calls("thread/read")))
+    fall_due(daemon)
+    daemon.wait_for_record("delivery", outcome="delivered")
+
+
 def test_a_turn_interrupted_while_the_feed_was_down_holds(daemon, server):
     server.turns = [{"id": "2", "status": "interrupted", "startedAt": time.time() + 1}]
     server.clients[-1].close()
@@ -129,6 +191,35 @@ def test_hooks_of_a_thread_on_the_server_add_nothing(daemon):
     for name in ("PreModelRequest", "Stop", "SessionEnd"):
         assert hook(daemon, name, "T", run="r").json() == {}
     assert [record["type"] for record in daemon.records()] == ["session_started"]
+
+
+@pytest.fixture
+def start_process(tmp_path):
+    with ExitStack() as stack:
+
+        def start(name):
+            (program := tmp_path / name).symlink_to("/bin/sh")
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            process = stack.enter_context(subprocess.Popen([program, "-c", "echo; read _"], **pipes))
+            process.stdout.readline()
+            return process
+
+        yield start
+
+
+@pytest.mark.parametrize(("last_hook", "outcome"), [("PreModelRequest", "lost"), ("Stop", "closed")])
+def test_a_killed_process_ends_its_threads_and_no_others(daemon, start_process, last_hook, outcome):
+    codex, stranger = start_process("codex"), start_process("other")
+    hook(daemon, "UserPromptSubmit", "in-a-container", pid=stranger.pid)
+    hook(daemon, "UserPromptSubmit", "under-run", run="r", pid=codex.pid)
+    hook(daemon, "UserPromptSubmit", pid=codex.pid)
+    hook(daemon, "UserPromptSubmit", pid=codex.pid, agent_id="child")
+    hook(daemon, last_hook, pid=codex.pid)
+    for process in (stranger, codex):
+        process.kill()
+        process.wait()
+    assert daemon.wait_for_record("session_ended", session="H")["outcome"] == outcome
+    assert [record["session"] for record in daemon.records("session_ended")] == ["child", "H"]
 
 
 def test_malformed_hooks_are_refused_or_ignored(daemon):

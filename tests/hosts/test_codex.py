@@ -234,6 +234,32 @@ def test_a_thread_that_is_left_after_its_turn_is_not_woken(leave, connected, dae
     assert_no_nudge(model)
 
 
+@pytest.mark.parametrize("still_loaded", [False, True])
+def test_a_thread_that_is_left_for_an_earlier_one_is_not_woken(still_loaded, connected, daemon, model, codex):
+    codex.configure(thread_unload_delay_secs=8)
+    model.script = by_prompt({"first": "Hello.", "second": "Bye."})
+    terminal = codex.terminal()
+    terminal.submit("first")
+    earlier = daemon.wait_for_record("turn_settled")["session"]
+    terminal.submit("/new")
+    terminal.wait_for("Use current Git worktree")
+    terminal.press("Enter")
+    wait_for(lambda: len(daemon.records("session_started")) == 2, "the new thread")
+    left = daemon.records("session_started")[-1]
+    terminal.submit("second")
+    terminal.wait_for("Bye.")
+    if not still_loaded:
+        daemon.wait_for_record("session_ended", timeout=60, session=earlier)
+    terminal.submit(f"/resume {earlier}")
+    wait_for(lambda: len(daemon.records("session_started", session=earlier)) == 2, "the earlier thread")
+    seat = {"team": left["team"], "member": "codex"}
+    todos = [{"text": "Write it", "status": "pending"}]
+    daemon.post({"type": "todos_replaced", "todos": todos, **seat}, {"type": "nudge_requested", **seat})
+    daemon.wait_for_record("session_ended", timeout=60, session=left["session"])
+    assert daemon.records("nudge")
+    assert_no_nudge(model)
+
+
 def test_a_subagent_is_followed_across_a_restart_and_halted_alone(connected, daemon, model, codex):
     pause = Hang(Shell("echo again"))
     child = steps(pause, Shell("echo again"))

@@ -84,6 +84,7 @@ class Feed:
             tasks.start_soon(client.listen, server.notify)
             await client.initialize()
             await server.list_threads()
+            server.doubt_threads()  # We have seen nothing of what came before.
             self.server, self.failing = server, False
             self._have_looked()
             for thread in list(server.threads.values()):

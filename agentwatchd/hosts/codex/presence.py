@@ -37,27 +37,28 @@ async def connections(socket: Path) -> frozenset[bytes]:
 
 async def is_shown(server: "Server", thread: "Thread") -> bool:
     """May take as long as Codex needs to unload a thread."""
-    read_state = (await thread.read()).read_state
-    now, clients = anyio.current_time(), await connections(server.socket)
-    # /new leaves a thread without closing the connection.
-    doubts = [
-        at
-        for other in server.threads.values()
-        if (at := other.opened_at) > thread.shown_at and other.translator and not other.parent
-    ]
-    if len(clients) == 1 or thread.clients - clients:  # We are alone, or someone has left.
-        doubts.append(now)
-    if read_state is None or read_state.first_unread is not None:  # A terminal marks each turn as read.
-        doubts.append(min(thread.released_at, now))
-    if not doubts:
+    if (sign := await _last_sign_of_leaving(server, thread)) is None:
         return True
-    wait = max(doubts) + await _unload_delay(server) + UNLOAD_MARGIN - now
-    with anyio.move_on_after(min(wait, LONGEST_WAIT)):
-        await thread.closed.wait()
-    if wait > LONGEST_WAIT or thread.closed.is_set():
+    wait = sign + await _unload_delay(server) + UNLOAD_MARGIN - anyio.current_time()
+    if wait > LONGEST_WAIT:
         return False
+    with anyio.move_on_after(wait):
+        await thread.closed.wait()
+    return not thread.closed.is_set() and (await _last_sign_of_leaving(server, thread) or sign) <= sign
+
+
+async def _last_sign_of_leaving(server: "Server", thread: "Thread") -> float | None:
+    read_state = (await thread.read()).read_state
+    clients, now = await connections(server.socket), anyio.current_time()
+    if thread.clients - clients:
+        thread.maybe_left_at = now
     thread.clients = clients
-    return clients <= await connections(server.socket)
+    signs = [] if thread.maybe_left_at is None else [thread.maybe_left_at]
+    if len(clients) == 1:  # We are alone, and unless a client has left, we were so already.
+        signs.append(thread.shown_at)
+    if read_state is None or read_state.first_unread is not None:  # A terminal marks each turn as read.
+        signs.append(min(thread.released_at, now))
+    return max(signs, default=None)
 
 
 async def _unload_delay(server: "Server") -> float:

@@ -30,6 +30,12 @@ class Server:
             if not (cursor := page.next_cursor):
                 return
 
+    def doubt_threads(self, but: Thread | None = None) -> None:
+        """A terminal may have left one of them just now, and nothing tells which."""
+        for thread in self.threads.values():
+            if thread is not but:
+                thread.maybe_left_at = anyio.current_time()
+
     def resets_at(self) -> float | None:
         at = self._limits.resets_at
         return at if at and at > self.context.engine.clock.now() else None
@@ -46,7 +52,7 @@ class Server:
             return
         match note.method, note.params:
             case "thread/started", {"thread": {"id": str(thread_id)}}:
-                self._thread(thread_id).opened_at = anyio.current_time()
+                self._thread(thread_id)
             case ("thread/closed", {"threadId": str(thread_id)}) | (
                 "thread/status/changed",
                 {"threadId": str(thread_id), "status": {"type": "notLoaded"}},

@@ -35,9 +35,9 @@ class Thread:
         self.id = thread_id
         self.parent: str | None = None
         self.active = False
-        self.opened_at = -math.inf  # When a client started it, if we saw that.
         self.shown_at = anyio.current_time()  # When we first saw it, or last saw it begin to work.
-        self.clients: frozenset[bytes] = frozenset()  # The server's connections at that time.
+        self.clients: frozenset[bytes] = frozenset()  # The server's connections then, or at the last look.
+        self.maybe_left_at: float | None = None  # The last sign since then that its terminal has left it.
         self.released_at = math.inf  # Since when we have not kept it loaded. We join a subagent unasked.
         self.translator: Translator | None = None  # None for a thread that is not supervised.
         self.ready = anyio.Event()  # The journal has caught up with it.
@@ -89,6 +89,8 @@ class Thread:
         if info.status.type == "notLoaded":
             self.close()
             return
+        if not (info.ephemeral or self.parent):  # /new and /resume leave a thread, and keep the connection.
+            self._server.doubt_threads(but=self)
         if info.ephemeral or not await self._is_in_scope(info):
             return
         self.translator = await self._context.engine.transact(lambda tx: self._introduce(tx, info))
@@ -160,6 +162,7 @@ class Thread:
         if self.translator is None:
             return
         if woke and not self._subscribed:
+            self.maybe_left_at = None
             await self._subscribe()
             self.shown_at, self.clients = anyio.current_time(), await connections(self._server.socket)
         if events := self.translator.take():

@@ -5,8 +5,10 @@ import json
 import subprocess
 from pathlib import Path
 
+import anyio
 import tomlkit
 
+from agentwatchd.hosts.codex.presence import connections
 from tests.hosts.harness.dialects import Responses
 from tests.hosts.harness.isolation import descendants
 from tests.hosts.harness.sandbox import merge_into
@@ -123,8 +125,12 @@ class Codex:
         """As when its window is closed: the turn goes on in the app-server."""
         shell = int(terminal._tmux("display-message", "-p", "#{pane_pid}"))
         [app] = [pid for pid in descendants(shell) if _is_terminal_app(pid)]
+        before = anyio.run(connections, self.socket)
         terminal._tmux("kill-pane")
         wait_for(lambda: not _is_terminal_app(app), "the terminal app to end")
+        wait_for(
+            lambda: before - anyio.run(connections, self.socket), "the app-server to drop its connection"
+        )
 
 
 def _is_terminal_app(pid):
