@@ -148,6 +148,8 @@ class Pool:
         member = tx.world.member(message.team, message.member)
         session = member.sessions.get(message.session) if member else None
         host, source = session.host if session else None, member.team.board.source if member else None
+        if isinstance(message, HaltOrder):  # The program that owns the board cannot stop a session.
+            source = None
         return entry, Target(message.team, message.member, message.session, host, source)
 
     async def _keep_lease(self, claimed: Entry, work: anyio.CancelScope) -> None:

@@ -6,8 +6,10 @@ import pytest
 
 from agentwatchd.config import Settings
 from agentwatchd.config.hosts import connected_file
+from agentwatchd.core.events import Step
 from agentwatchd.daemon.lifecycle import running
-from agentwatchd.hosts.directory import Sighting
+from agentwatchd.dispatch.channel import Channel
+from agentwatchd.hosts.directory import Seat, Sighting
 from tests.support.daemon import QUICK
 from tests.support.events import event
 from tests.support.waiting import wait_for
@@ -114,3 +116,22 @@ async def test_sessions_are_seated_only_where_the_roster_leaves_no_doubt(app, tm
     seats = [world.member_of_session(each.session) for each in sightings]
     assert [None if member.team.solo else member.name for member in seats] == ["team-lead", "ana", None, None]
     assert world.team("session-0123abcd") is None
+
+
+@pytest.mark.anyio
+async def test_a_halt_goes_to_the_members_own_host(app, tmp_path, monkeypatch):
+    class OwnChannel(Channel):
+        async def halt(self, order):
+            halted.append(order.session)
+
+    halted = []
+    app.team("team-lead", "ana")
+    app.write(connected_file(tmp_path / "state", "agent-teams"), {"directory": str(app.root)})
+    teams = {"pay": {"mode": "active"}}
+    settings = Settings(state_dir=tmp_path / "state", alerts={"desktop": False}, teams=teams)
+    async with running(settings) as daemon:
+        await anyio.to_thread.run_sync(wait_for, lambda: daemon.engine.memory.world.member("pay", "ana"))
+        monkeypatch.setattr(daemon.hosts.adapter("codex"), "channel", lambda _target: OwnChannel())
+        sighting = Sighting("codex", "T", seat=Seat("pay", "ana"))
+        await daemon.hosts.directory.report(sighting, lambda who: [Step(**who, empty=True)] * 10)
+        assert await anyio.to_thread.run_sync(wait_for, lambda: halted) == ["T"]
