@@ -45,7 +45,7 @@ def floor():
         ) as process:
             try:
                 wait_for(lambda: _listens(port))
-                yield SimpleNamespace(port=port, token="none")
+                yield SimpleNamespace(port=port, token="none", process=process)
             finally:
                 process.kill()
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,6 @@ import anyio
 
 from agentwatchd.journal.schema import migrate
 
-RecordRow = tuple[int, float, str, int, str, int, str]  # No None or bool, which sqlite3 binds slowly.
 OutboxRow = tuple[str, str, str, str | None, str]
 EventKey = tuple[str, str]  # A team's key and an event's id.
 
@@ -23,7 +22,8 @@ _SETUP = """
     PRAGMA journal_size_limit = 16777216;
 """
 _RECORD = "(?, ?, ?, ?, nullif(?, ''), nullif(?, 0), ?)"
-_RECORDS_AT_ONCE = 50  # Each size up to this is compiled once, and stays in sqlite3's cache.
+_COLUMNS = _RECORD.count("?")
+_VALUES_AT_ONCE = 50 * _COLUMNS  # Each size up to this is compiled once, and stays in sqlite3's cache.
 _ADD_ENTRY = "INSERT INTO outbox VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET entry = excluded.entry"
 _DROP_ENTRY = "DELETE FROM outbox WHERE id = ?"
 _SAVE_TEAM = "INSERT INTO snapshots VALUES (?, ?) ON CONFLICT (team) DO UPDATE SET state = excluded.state"
@@ -68,7 +68,8 @@ class Checkpoint:
 class Changes:
     """What one commit writes."""
 
-    records: list[RecordRow] = field(default_factory=list)
+    # One row's values after another's. No None or bool, which sqlite3 binds slowly.
+    records: list[int | float | str] = field(default_factory=list)
     entries: list[OutboxRow] = field(default_factory=list)
     dropped_entries: list[str] = field(default_factory=list)
     checkpoint: Checkpoint | None = None
@@ -89,11 +90,9 @@ class Changes:
 
     def _inserts(self) -> Iterator[tuple[str, list[Any]]]:
         """Many records to a statement, since after each statement SQLite's thread waits for the GIL."""
-        records = self.records
-        starts = range(0, len(records), _RECORDS_AT_ONCE)
-        for size, runs in groupby((records[start : start + _RECORDS_AT_ONCE] for start in starts), len):
-            sql = f"INSERT INTO records VALUES {', '.join([_RECORD] * size)}"
-            yield sql, [list(chain.from_iterable(run)) for run in runs]
+        starts = range(0, len(self.records), _VALUES_AT_ONCE)
+        for size, runs in groupby((self.records[start : start + _VALUES_AT_ONCE] for start in starts), len):
+            yield f"INSERT INTO records VALUES {', '.join([_RECORD] * (size // _COLUMNS))}", list(runs)
 
 
 class Store:

@@ -120,7 +120,7 @@ class Transaction:
         previous = 0
         if member:
             previous, member.last_record = member.last_record, seq
-        self.changes.records.append((seq, at, team, decided, id_, previous, body.decode()))
+        self.changes.records += (seq, at, team, decided, id_, previous, body.decode())
 
 
 async def restore(store: Store, rules: Rulebook) -> Memory:
