@@ -12,6 +12,7 @@
 A recipe only describes. It writes nothing itself, and needs no code to undo or to verify its changes.
 """
 
+import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Mapping
@@ -69,6 +70,12 @@ class Site:
     def hook_command(self) -> str:
         """The shell command for every hook. A new port or token does not change it, so its trust lasts."""
         return forwarder.command(self.forwarder)
+
+    @property
+    def headers_command(self) -> str:
+        """Prints the MCP headers as JSON, so that no settings file and no command line holds the token."""
+        script = r's/[\"]/\\&/g; s/.*/{"Authorization": "Bearer &"}/'
+        return shlex.join(["sed", script, str(self.token_file)])
 
     def folder(self, variable: str, default: str) -> Path:
         """The directory that an environment variable names, or else `default` under the home directory."""

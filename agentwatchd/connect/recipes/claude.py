@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from shlex import quote
 from typing import Any
 
 from agentwatchd.config.claude import HOOK_EVENTS
@@ -28,9 +27,7 @@ def hook_entry(site: Site) -> dict[str, Any]:
 
 
 def mcp_entry(site: Site) -> dict[str, Any]:
-    """The helper reads the token from its file, so no settings hold it."""
-    helper = f"""sed 's/[\\"]/\\\\&/g; s/.*/{{"Authorization":"Bearer &"}}/' {quote(str(site.token_file))}"""
-    return {"type": "http", "url": site.mcp_url, "headersHelper": helper, "alwaysLoad": True}
+    return {"type": "http", "url": site.mcp_url, "headersHelper": site.headers_command, "alwaysLoad": True}
 
 
 def config_dir(site: Site) -> Path:

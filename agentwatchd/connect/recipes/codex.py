@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from shlex import quote
 from typing import Any
 
 from agentwatchd.config.codex import HOOK_EVENTS
@@ -32,9 +31,7 @@ def handler(site: Site) -> dict[str, Any]:
 
 
 def mcp_entry(site: Site) -> dict[str, str]:
-    """Codex runs the helper for the header, so no settings file and no command line holds the token."""
-    script = f"""sed 's/[\\"]/\\\\&/g; s/.*/{{"Authorization": "Bearer &"}}/' {quote(str(site.token_file))}"""
-    return {"url": site.mcp_url, "http_headers_helper": script}
+    return {"url": site.mcp_url, "http_headers_helper": site.headers_command}
 
 
 def trust_key(file: Path | str, event: str, group: int = 0, index: int = 0) -> str:

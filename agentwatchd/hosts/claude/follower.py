@@ -21,6 +21,7 @@ from agentwatchd.hosts.claude.silences import GRACE, Inference
 from agentwatchd.hosts.claude.tasks import parse_task
 from agentwatchd.hosts.claude.transcript import Ending, ending_of, read_tail
 from agentwatchd.hosts.directory import Seat, sessions_of
+from agentwatchd.hosts.exiting import wait_for_exit
 from agentwatchd.hosts.teamfiles.reading import JsonFile, JsonFolder
 from agentwatchd.hosts.teamfiles.watching import Watcher
 from agentwatchd.journal.engine import Engine
@@ -213,7 +214,7 @@ class Follower:
 
         with scope:
             try:
-                await processes.wait_for_exit(pid)
+                await wait_for_exit(pid)
             except OSError as error:
                 log.warning("process_unwatchable", pid=pid, error=error.strerror)
                 return

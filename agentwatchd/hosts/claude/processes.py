@@ -2,11 +2,9 @@
 
 import contextlib
 import os
-import select
 import sys
 from itertools import pairwise
 
-import anyio
 import psutil
 
 from agentwatchd.hosts.claude.layout import Status
@@ -51,14 +49,3 @@ def teammate_seat(pid: int) -> Seat | None:
 
 def find_teammate(seat: Seat) -> int | None:
     return next((pid for pid in psutil.pids() if teammate_seat(pid) == seat), None)
-
-
-async def wait_for_exit(pid: int) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        if sys.platform == "linux":
-            with os.fdopen(os.pidfd_open(pid), "rb", buffering=0) as handle:
-                await anyio.wait_readable(handle)
-        else:
-            with contextlib.closing(select.kqueue()) as queue:
-                queue.control([select.kevent(pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)], 0)
-                await anyio.wait_readable(queue)

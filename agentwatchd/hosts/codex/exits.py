@@ -9,8 +9,8 @@ from anyio.abc import TaskGroup
 
 from agentwatchd.core import events as ev
 from agentwatchd.core.state import Member
-from agentwatchd.hosts.claude.processes import wait_for_exit
 from agentwatchd.hosts.directory import who_is
+from agentwatchd.hosts.exiting import wait_for_exit
 from agentwatchd.hosts.journalled import find_session
 from agentwatchd.journal.engine import Engine
 from agentwatchd.journal.transaction import Transaction
