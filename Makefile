@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+OWN_TARGETS := --ignore tests/hosts --ignore tests/dashboard --ignore tests/deploy
 
-.PHONY: install run test test-hosts test-dashboard test-deploy test-image simulate crashes soak bench pins fixture demo lint
+.PHONY: install run test test-system test-hosts test-dashboard test-deploy test-image simulate crashes soak bench pins fixture demo lint
 
 install: $(INSTALLED)
 
@@ -18,7 +19,11 @@ demo: install
 	$(BIN)/agentwatchd demo
 
 test: install
-	$(BIN)/pytest --ignore tests/hosts --ignore tests/dashboard --ignore tests/deploy
+	$(BIN)/pytest $(OWN_TARGETS) -m 'not system'
+
+# Needs curl, git and unshare.
+test-system: install
+	$(BIN)/pytest $(OWN_TARGETS) -m system
 
 # About ten minutes on two cores.
 simulate: install

@@ -16,6 +16,8 @@ from agentwatchd.connect import files, recipes
 from agentwatchd.connect.recipe import read_settings
 from agentwatchd.errors import UserError
 
+pytestmark = pytest.mark.system
+
 TOKEN = "host-token-0123456789abcdef0123456789"
 RECIPE = """
 from agentwatchd.connect.recipe import *

@@ -8,6 +8,8 @@ import pytest
 
 from agentwatchd.connect import forwarder
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture
 def hook(tmp_path):

@@ -8,6 +8,8 @@ import pytest
 from tests.run.hooks import Hooks
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.system
+
 TABLE = "CREATE TABLE todos (title TEXT, status TEXT);"
 
 

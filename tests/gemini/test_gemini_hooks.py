@@ -11,6 +11,8 @@ from agentwatchd.hosts.hooked import FIRST_LOOK
 from tests.run.hooks import Hooks
 from tests.support.daemon import QUICK
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture
 def fire(start_daemon):

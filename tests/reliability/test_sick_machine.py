@@ -51,6 +51,7 @@ def in_own_mounts(script):
     ]
 
 
+@pytest.mark.system
 def test_a_full_disk(start_daemon, receiver):
     daemon = start_daemon(policy=QUICK, delivery={"webhook": receiver.url})
     daemon.stop()
@@ -78,6 +79,7 @@ def test_a_journal_and_a_log_that_take_no_writes(start_daemon, receiver):
     assert_recovers(daemon, receiver, stored, refused)
 
 
+@pytest.mark.system
 def test_a_read_only_state_directory_is_named_at_start(start_daemon):
     daemon = start_daemon()
     daemon.stop()

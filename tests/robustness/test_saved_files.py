@@ -7,6 +7,8 @@ import pytest
 from agentwatchd.connect.recipe import read_settings
 from tests.support.daemon import COMMAND, clean_env, free_port
 
+pytestmark = pytest.mark.system
+
 JSON = '{\n  "env": {\n    "名前": "Åsa"\n  },\n  "hooks": {\n    "Stop": []\n  }\n}\n'
 TOML = '# 設定\nmodel = "m"\n\n[projects."/home/Åsa/支付"]\ntrust_level = "trusted"\n'
 FILES = {

@@ -19,6 +19,8 @@ from agentwatchd.run.scratch import _private_config
 from tests.support.daemon import COMMAND, DaemonProcess
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.system
+
 QUICK_TRIP = {"storm_steps": 5, "storm_window": "60s"}
 
 
