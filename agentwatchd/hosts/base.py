@@ -33,6 +33,8 @@ class HostContext:
     connection: Json | None  # What `connect` recorded; None unless it was run for this host.
     key: bytes = field(repr=False)
     skipped: int = 0  # Count here each payload of a kind that the adapter does not know.
+    known_fields: frozenset[str] = frozenset()
+    unknown_fields: int = 0
 
     @property
     def settings(self) -> Settings:
@@ -42,6 +44,9 @@ class HostContext:
         """False outside the projects of a host that was connected for those alone."""
         projects = (self.connection or {}).get("projects")
         return projects is None or any(is_within(cwd, project) for project in projects)
+
+    def count_unknown_fields(self, payload: Mapping[str, object]) -> None:
+        self.unknown_fields += len(payload.keys() - self.known_fields)
 
     def digest(self, tool: str, tool_input: object, result: object) -> str:
         return call_digest(self.key, tool, tool_input, result)

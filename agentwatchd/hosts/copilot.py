@@ -80,6 +80,7 @@ class Copilot(HookedHost):
         if (event := payload.get("hook_event_name")) not in _KNOWN:
             self.context.skipped += 1
             return {}
+        self.context.count_unknown_fields(payload)
         hook = CopilotHook.model_validate(payload)
         parent = hook.parent_agent_id if hook.agent_id else None
         if parent:

@@ -48,6 +48,7 @@ class Gemini(HookedHost):
         if payload.get("hook_event_name") not in _KNOWN:
             self.context.skipped += 1
             return {}
+        self.context.count_unknown_fields(payload)
         hook = GeminiHook.model_validate(payload)
         transcript, records = _transcript(hook), []
         if transcript and hook.hook_event_name == "AfterAgent":  # It also follows a provider's error.

@@ -19,6 +19,7 @@ from agentwatchd.dispatch.stream import Subscriber
 from agentwatchd.errors import UserError
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall
 from agentwatchd.hosts.directory import Directory, sessions_of, who_is
+from agentwatchd.hosts.fields import KNOWN_FIELDS
 from agentwatchd.journal.engine import Engine
 from agentwatchd.journal.transaction import Transaction
 
@@ -67,6 +68,7 @@ class Hosts:
     def adapter(self, name: str) -> Host:
         if name not in self._running:
             context = HostContext(self._engine, self.directory, self._connections.get(name), self._key)
+            context.known_fields = frozenset(KNOWN_FIELDS.get(name, "").split())
             host = import_module(f"agentwatchd.hosts.{name.replace('-', '_')}").create(context)
             scope = anyio.CancelScope()
             self._running[name] = _Running(host, self._basis(name), {scope})
@@ -104,6 +106,7 @@ class Hosts:
                 "connected": self.is_connected(name),
                 "last_event_at": None if last_event_at is None else moment(last_event_at),
                 "skipped": host.context.skipped if host else 0,
+                "unknown_fields": host.context.unknown_fields if host else 0,
                 "crashes": self.crashes[name],
                 **(host.details() if host else {}),
             }

@@ -106,7 +106,7 @@ def hook(daemon, name, session="H", run="", pid="", **fields):
 def test_nonsense_is_counted_and_requests_are_never_answered(daemon, server):
     for frame in ("{", "[]", '{"method": 7}', '{"method": "new/thing"}', '{"id": [], "result": 1}'):
         server.clients[-1].send(frame)
-    server.notify("turn/unheard-of")
+    server.notify("turn/unheard-of", newField=1)
     server.notify("turn/completed", turn=None)
     server.notify("item/started", item={"type": "userMessage", "id": "u", "content": 3})
     for request_id in range(8):
@@ -114,6 +114,7 @@ def test_nonsense_is_counted_and_requests_are_never_answered(daemon, server):
     server.run_turn()
     daemon.wait_for_record("turn_settled")
     assert (host(daemon)["skipped"], host(daemon)["crashes"], len(server.clients)) == (8, 0, 1)
+    assert host(daemon)["unknown_fields"] == 1
     assert all("method" in request for request in server.received)
     assert not server.calls("thread/resume"), "a thread at rest is not subscribed to"
 

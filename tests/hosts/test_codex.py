@@ -69,7 +69,7 @@ def test_an_idle_thread_is_woken_once_and_its_report_accepted(connected, daemon,
     assert len(daemon.records("step")) == len(model.requests) == 5
     assert '"Write it": in progress' in model.requests[-1].prompt
     host = daemon.get("/v1/hosts")["hosts"]["codex"]
-    assert (host["feed_up"], host["skipped"], host["crashes"]) == (True, 0, 0)
+    assert (host["feed_up"], host["skipped"], host["unknown_fields"], host["crashes"]) == (True, 0, 0, 0)
     assert sandbox.run("agentwatchd", "doctor").output.count("attached to the shared app-server") == 1
 
 

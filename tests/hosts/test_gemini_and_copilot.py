@@ -115,7 +115,8 @@ def test_connected_stall_nudge_report_doctor_and_disconnect(sandbox, model, host
     assert len(daemon.records("accept", team=nudge["team"])) == len(nudges_seen(model)) == 1
     assert len(daemon.records("tool_started", team=nudge["team"])) == 4, "each hook fires once"
     assert daemon.member(nudge["team"], nudge["member"])["hold"] == "offline"
-    assert daemon.get("/v1/hosts")["hosts"][host.name]["skipped"] == 0
+    adapter = daemon.get("/v1/hosts")["hosts"][host.name]
+    assert adapter["skipped"] == adapter["unknown_fields"] == 0
 
     checks = json.loads(sandbox.run("agentwatchd", "doctor", "--json").output)["checks"]
     assert {check["status"] for check in checks if check["host"]} == {"ok"}

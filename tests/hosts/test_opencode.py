@@ -152,7 +152,7 @@ def test_only_the_stalled_session_is_nudged_and_only_once(sandbox, model, openco
     assert len(daemon.records("step", session=session)) == 7
     after = server.get(f"/session/{session}")
     assert (after["agent"], after["model"]["id"], after["model"]["variant"]) == ("plan", "m2", "high")
-    assert adapter(daemon)["skipped"] == 0
+    assert adapter(daemon)["skipped"] == adapter(daemon)["unknown_fields"] == 0
     assert leaks.of(SECRET) == []
 
 

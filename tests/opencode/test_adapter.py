@@ -27,7 +27,7 @@ def test_a_subagent_rolls_up_and_repeated_events_count_once(daemon, plugin):
 
 
 def test_what_is_not_understood_is_counted_and_the_rest_is_taken(daemon, plugin):
-    before = daemon.get("/v1/hosts")["hosts"]["opencode"]["skipped"]
+    before = daemon.get("/v1/hosts")["hosts"]["opencode"]
     rubbish = [
         None,
         3,
@@ -36,8 +36,10 @@ def test_what_is_not_understood_is_counted_and_the_rest_is_taken(daemon, plugin)
         {"type": "todo.updated", "properties": {"sessionID": "../x"}},
     ]
     events = capture("plain_turn")
+    events[0]["properties"]["newField"] = 1
     plugin.post(rubbish + events)
-    assert daemon.get("/v1/hosts")["hosts"]["opencode"]["skipped"] == before + len(rubbish)
+    after = daemon.get("/v1/hosts")["hosts"]["opencode"]
+    assert [after[key] - before[key] for key in ("skipped", "unknown_fields")] == [len(rubbish), 1]
     assert daemon.records("turn_settled", session=session_in(events))
 
 

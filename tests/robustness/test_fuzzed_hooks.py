@@ -121,16 +121,17 @@ def test_hooks_from_nothing(daemon, payload):
 
 
 @pytest.mark.parametrize("host", SAMPLES)
-def test_an_unknown_event_is_counted_and_an_unknown_field_is_passed_over(daemon, host):
-    def skipped():
-        return daemon.get("/v1/hosts")["hosts"][host]["skipped"]
+def test_an_unknown_event_or_field_is_counted_and_passed_over(daemon, host):
+    def counts():
+        described = daemon.get("/v1/hosts")["hosts"][host]
+        return described["skipped"], described["unknown_fields"]
 
-    before, session = skipped(), f"{host}-{time.time_ns()}"
+    (events, fields), session = counts(), f"{host}-{time.time_ns()}"
     assert daemon.send(f"/v1/hooks/{host}", {"hook_event_name": "New", "prompt": [1]}).json() == {}
-    assert skipped() == before + 1
     start = {"session_id": session, "transcript_path": f"/{session}.jsonl", "new_field": {"a": 1}}
     assert daemon.send(f"/v1/hooks/{host}", SAMPLES[host][0][0] | start).json() == {}
     assert daemon.get("/v1/lookup", name=team_of(daemon, session))
+    assert counts() == (events + 1, fields + 1)
 
 
 @pytest.mark.parametrize("host", SAMPLES)

@@ -31,6 +31,7 @@ class Health:
             "feed_up": gauge("host_feed_up", "1 while the adapter follows a live feed", host=HOST_NAMES),
             "feed_failing": gauge("host_feed_failing", "1 while a feed cannot be followed", host=HOST_NAMES),
             "skipped": counter("host_skipped_payloads", "Payloads of an unknown kind", host=HOST_NAMES),
+            "unknown_fields": counter("host_unknown_fields", "Payload fields that are new", host=HOST_NAMES),
             "crashes": counter("host_crashes", "Crashes of the host's adapter", host=HOST_NAMES),
         }
 

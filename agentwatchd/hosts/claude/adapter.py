@@ -45,6 +45,7 @@ class Claude(Host):
         if (foreign := is_foreign(payload)) or event not in HOOK_EVENTS:
             self.context.skipped += foreign or event not in UNUSED_HOOKS
             return {}
+        self.context.count_unknown_fields(payload)
         hook, origin = Hook.model_validate(payload), HookOrigin.of(headers)
         if hook.is_housekeeping:
             return {}

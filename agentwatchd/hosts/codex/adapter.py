@@ -64,6 +64,7 @@ class Codex(Host):
         if payload.get("hook_event_name") not in HOOK_EVENTS:
             self.context.skipped += 1
             return {}
+        self.context.count_unknown_fields(payload)
         hook, origin = Hook.model_validate(payload), HookOrigin.of(headers)
         at = self.context.engine.clock.now() - origin.age
         if await self._is_on_the_server(hook):

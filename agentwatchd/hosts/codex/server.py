@@ -60,6 +60,7 @@ class Server:
                 if thread := self.threads.get(thread_id):
                     thread.close()
             case _, {"threadId": str(thread_id)}:
+                self.context.count_unknown_fields(note.params)
                 self._thread(thread_id).post(note)
             case _:
                 self.context.skipped += 1

@@ -118,7 +118,9 @@ class Follower:
         with suppress(ValidationError):
             frame = wire.Frame.model_validate(payload)
             if shape := wire.EVENTS.get(frame.type):
-                return frame.id, shape.model_validate(frame.properties)
+                event = shape.model_validate(frame.properties)
+                self.context.count_unknown_fields(frame.properties)
+                return frame.id, event
             if frame.type.startswith(wire.IGNORED):
                 return None
         self.context.skipped += 1
