@@ -80,6 +80,8 @@ class Service:
             if not path.exists():  # As Docker makes a named volume.
                 run("cp", "--archive", self.root / target.lstrip("/"), path)
             self.options.append("--volume=" + ":".join([str(path), target, *mode]))
+            if target in (self.settings.get("Volumes") or {}):  # Or buildah may mount the image's own there.
+                buildah("config", f"--volume={target}-", self.container)
         if service.get("read_only"):  # buildah cannot do that, but its user can write nowhere else.
             for scratch in ("tmp", "var/tmp"):
                 (self.root / scratch).chmod(0o755)

@@ -97,6 +97,7 @@ def test_the_sidecar_nudges_opencode(buildah, tmp_path):
     daemon = sidecar.start(tmp_path / "agentwatchd.log", **timers)
     wait_for(lambda: answers(f"{PROBES}/readyz"), 120)
     sidecar.run(*health_check)
+    assert (volumes / "state/journal.db").exists()
     assert sidecar.run("id", "-u") == "10001"
     assert answers(f"{PROBES}/v1/teams").status_code == 404
     assert answers("http://127.0.0.2:7433/healthz") is None
