@@ -125,6 +125,12 @@ def who_is(member: Member, session_id: str) -> Who:
     return Who(team=member.team.name, member=member.name, session=session_id)
 
 
+def subagent_ends(member: Member, root: str) -> Iterator[ev.SessionEnded]:
+    for session in member.sessions.values():
+        if session.top == root and session.id != root and not session.ended:
+            yield ev.SessionEnded(**who_is(member, session.id))
+
+
 def sessions_of(world: World, host: str) -> list[tuple[Member, Session]]:
     """That host's sessions that have not ended."""
     found = ((member, member.sessions.get(session_id)) for session_id, member in world.hosted.items())

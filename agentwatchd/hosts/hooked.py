@@ -17,7 +17,7 @@ from agentwatchd.core.messages import MARK
 from agentwatchd.core.names import MAX_TEXT, Name, Text
 from agentwatchd.core.state import Member, Session
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall
-from agentwatchd.hosts.directory import Sighting, Who, sessions_of, who_is
+from agentwatchd.hosts.directory import Sighting, Who, sessions_of, subagent_ends, who_is
 from agentwatchd.hosts.hooks import HookOrigin
 from agentwatchd.hosts.journalled import fitting, session_of
 from agentwatchd.journal.transaction import Receipt, Transaction
@@ -275,9 +275,7 @@ def _orphans(member: Member | None, session: Session, events: list[ev.Event]) ->
         or (isinstance(each, ev.TurnSettled) and each.outcome == "interrupted")
         for each in events
     ):
-        for child in member.sessions.values():
-            if child.parent and child.top == session.id and not child.ended:
-                yield ev.SessionEnded(**who_is(member, child.id))
+        yield from subagent_ends(member, session.id)
 
 
 def _process(pid: int | None, program: str) -> tuple[int | None, bool]:

@@ -14,10 +14,10 @@ from agentwatchd.core.world import World
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall, halt_message
 from agentwatchd.hosts.codex.channel import ThreadChannel
-from agentwatchd.hosts.codex.exits import Exits, subagent_ends
+from agentwatchd.hosts.codex.exits import Exits
 from agentwatchd.hosts.codex.feed import Feed
 from agentwatchd.hosts.codex.hooks import Hook, HookTranslator
-from agentwatchd.hosts.directory import Sighting, Who
+from agentwatchd.hosts.directory import Sighting, Who, subagent_ends
 from agentwatchd.hosts.hooks import HookOrigin
 from agentwatchd.hosts.journalled import halt_of, session_of, stamped
 from agentwatchd.journal.transaction import Receipt, Transaction

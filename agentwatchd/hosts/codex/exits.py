@@ -1,6 +1,5 @@
 """Ends the threads of a process that is seen through hooks when it exits. One that is killed runs no hook."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 import anyio
@@ -8,8 +7,7 @@ import psutil
 from anyio.abc import TaskGroup
 
 from agentwatchd.core import events as ev
-from agentwatchd.core.state import Member
-from agentwatchd.hosts.directory import who_is
+from agentwatchd.hosts.directory import subagent_ends, who_is
 from agentwatchd.hosts.exiting import wait_for_exit
 from agentwatchd.hosts.journalled import find_session
 from agentwatchd.journal.engine import Engine
@@ -50,12 +48,6 @@ class Exits:
             await self._engine.transact(end)
         if self._pids.get(root) == pid:
             del self._pids[root]
-
-
-def subagent_ends(member: Member, root: str) -> Iterator[ev.SessionEnded]:
-    for session in member.sessions.values():
-        if session.top == root and session.id != root and not session.ended:
-            yield ev.SessionEnded(**who_is(member, session.id))
 
 
 def _is_codex(pid: int) -> bool:
