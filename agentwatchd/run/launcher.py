@@ -15,6 +15,7 @@ the child's sessions by the `Sighting.run` that the adapter gives them, and ends
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from signal import Signals
 
@@ -47,6 +48,11 @@ class Job:
     @property
     def arguments(self) -> Sequence[str]:
         return self.command[self.arguments_at :]
+
+    @property
+    def options(self) -> list[str]:
+        """The arguments before `--`, after which a word is the prompt's however it looks."""
+        return list(takewhile(lambda word: word != "--", self.arguments))
 
     def with_options(self, *options: str) -> list[str]:
         """The command with these put before the host's own arguments."""

@@ -2,7 +2,6 @@
 
 import os
 import re
-from itertools import takewhile
 from pathlib import PurePath
 
 from agentwatchd.config.claude import HOOK_EVENTS
@@ -26,13 +25,12 @@ def launch(job: Job) -> Launch:
 
 
 def _refuse_other_modes(job: Job) -> None:
-    options = list(takewhile(lambda word: word != "--", job.arguments))
     for flag in ("--bare", "--safe-mode"):
-        if flag in options:
+        if flag in job.options:
             raise UserError(f"{flag} turns Claude Code's hooks off, so the run cannot be supervised")
     # A run is nudged at every stop, even one that asks its user a question.
     program = PurePath(job.command[job.arguments_at - 1]).name.partition("@")[0]
-    prints = any(re.match(r"--print$|-c?p", word) for word in options) or not os.isatty(1)
+    prints = any(re.match(r"--print$|-c?p", word) for word in job.options) or not os.isatty(1)
     if program in ("claude", "claude-code") and not prints:
         raise UserError("`run` supervises `claude -p`; for the terminal app, use: agentwatchd connect claude")
 

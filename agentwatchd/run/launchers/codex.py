@@ -34,14 +34,12 @@ def launch(job: Job) -> Launch:
 
 
 def _refuse_other_modes(job: Job) -> None:
-    words = list(job.arguments)
-    options = words[: words.index("--")] if "--" in words else words
-    if any(word.partition("=")[0] in ("--remote", "--cloud") for word in options):
+    if any(word.partition("=")[0] in ("--remote", "--cloud") for word in job.options):
         raise UserError(
             "with --remote or --cloud the turn runs in another process, which `run` cannot supervise"
         )
     is_codex = PurePath(job.command[job.arguments_at - 1]).name == "codex"
-    if is_codex and not {"exec", "e", "review"}.intersection(options):
+    if is_codex and not {"exec", "e", "review"}.intersection(job.options):
         raise UserError("`run` supervises `codex exec`; for the terminal app, use: agentwatchd connect codex")
 
 

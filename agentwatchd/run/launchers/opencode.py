@@ -1,7 +1,6 @@
 """`opencode run`: the plugin is named in the settings that OpenCode takes from its environment."""
 
 import json
-from itertools import takewhile
 
 from agentwatchd.connect import jsonc
 from agentwatchd.connect.recipes.opencode import plugin_source
@@ -17,7 +16,7 @@ _UNSUPERVISED = {
 
 
 def launch(job: Job) -> Launch:
-    options = {word.partition("=")[0] for word in takewhile(lambda word: word != "--", job.arguments)}
+    options = {word.partition("=")[0] for word in job.options}
     for option in options & _UNSUPERVISED.keys():
         raise UserError(f"opencode {option} cannot be supervised by `run`: {_UNSUPERVISED[option]}")
     # These also lead a plugin that `connect` installed to this run's daemon.
