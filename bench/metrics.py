@@ -8,8 +8,8 @@ from pathlib import Path
 
 import anyio
 
-from agentwatchd.config import Settings
-from agentwatchd.core.parsing import parse_json
+from agentwatchd.config import Config
+from agentwatchd.core.model.parsing import parse_json
 from agentwatchd.daemon import logs
 from agentwatchd.daemon.lifecycle import running
 from tests.support.daemon import DaemonProcess
@@ -18,7 +18,7 @@ from tests.support.events import event, stalled
 
 async def counting(folder, batch):
     """The metrics' share of a round, with a stall open so that recovery is looked for too."""
-    settings = Settings(
+    settings = Config(
         state_dir=folder, mode="shadow", policy={"settle": 0, "idle_grace": 0}, alerts={"desktop": False}
     )
     async with running(settings) as daemon:

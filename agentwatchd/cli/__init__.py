@@ -104,7 +104,7 @@ def _run() -> None:
 
 
 def _complain(message: str, exit_code: int) -> NoReturn:
-    from agentwatchd.core.names import printable
+    from agentwatchd.core.model.names import printable
 
     print("agentwatchd:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
     sys.exit(exit_code)

@@ -12,8 +12,8 @@ from agentwatchd.cli.explaining import print_findings
 from agentwatchd.cli.naming import MemberArgument, NameArgument, Target, look_up, look_up_member
 from agentwatchd.cli.table import command_line, say
 from agentwatchd.config import load_settings
-from agentwatchd.core.explain import TRIPS, Finding, command_for
-from agentwatchd.core.times import format_duration, rfc3339
+from agentwatchd.core.model.times import format_duration, rfc3339
+from agentwatchd.core.present.explain import TRIPS, Finding, command_for
 
 PATIENCE = 5.0  # How long `nudge` stays to see a delivery end.
 NOT_NUDGED = 5  # An exit code.

@@ -9,9 +9,9 @@ import typer
 
 from agentwatchd.cli.common import JsonOption, fail, print_json
 from agentwatchd.cli.table import columns
-from agentwatchd.core.messages import owed
-from agentwatchd.core.names import printable
-from agentwatchd.core.policy import Rulebook
+from agentwatchd.core.model.names import printable
+from agentwatchd.core.model.policy import Rulebook
+from agentwatchd.core.present.messages import owed
 from agentwatchd.core.world import World
 from agentwatchd.hosts.agent_teams.files import TeamFiles, team_names
 

@@ -9,10 +9,10 @@ from urllib.parse import quote, urlencode
 
 from pydantic_core import from_json, to_json
 
-from agentwatchd.config import Settings
-from agentwatchd.config.tokens import operator_token
-from agentwatchd.core.names import printable
+from agentwatchd.core.model.names import printable
 from agentwatchd.errors import UserError
+from agentwatchd.settings import Settings
+from agentwatchd.settings.tokens import operator_token
 
 Record = dict[str, Any]
 

@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from agentwatchd.cli.common import ConfigOption, JsonOption, print_json
-from agentwatchd.config import load_settings
-from agentwatchd.config.loading import config_file
+from agentwatchd.config import config_file, load_settings
 from agentwatchd.journal.backup import back_up
 from agentwatchd.journal.schema import DATABASE
 

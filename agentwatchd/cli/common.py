@@ -12,8 +12,8 @@ from typing import Annotated, NoReturn
 import typer
 from pydantic_core import to_json
 
-from agentwatchd.core.names import printable
-from agentwatchd.core.times import parse_duration
+from agentwatchd.core.model.names import printable
+from agentwatchd.core.model.times import parse_duration
 from agentwatchd.errors import UserError
 
 ConfigOption = Annotated[

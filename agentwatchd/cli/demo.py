@@ -15,9 +15,9 @@ from agentwatchd.cli.opening import signed_in_url
 from agentwatchd.cli.overview import render
 from agentwatchd.cli.table import Style, command_line, paint, paragraph, say
 from agentwatchd.config import load_settings
-from agentwatchd.config.tokens import operator_token
-from agentwatchd.core.policy import Policy
-from agentwatchd.core.times import format_duration
+from agentwatchd.core.model.policy import Policy
+from agentwatchd.core.model.times import format_duration
+from agentwatchd.settings.tokens import operator_token
 
 if TYPE_CHECKING:
     from agentwatchd.demo.show import Ending

@@ -4,10 +4,10 @@ from typing import Any, get_args
 
 from agentwatchd.cli.api import Record
 from agentwatchd.cli.table import Style
-from agentwatchd.core.decisions import Decision
-from agentwatchd.core.explain import ACTIVATIONS, TRIPS, what_happened
-from agentwatchd.core.names import printable, quoted
-from agentwatchd.core.times import FOREVER, format_duration
+from agentwatchd.core.model.decisions import Decision
+from agentwatchd.core.model.names import printable, quoted
+from agentwatchd.core.model.times import FOREVER, format_duration
+from agentwatchd.core.present.explain import ACTIVATIONS, TRIPS, what_happened
 
 DECISIONS = frozenset(kind.model_fields["type"].default for kind in get_args(Decision))
 STYLES: dict[str, Style] = {

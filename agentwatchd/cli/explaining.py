@@ -8,8 +8,8 @@ from agentwatchd.cli.common import ConfigOption, JsonOption, full_name, print_js
 from agentwatchd.cli.naming import NameArgument, look_up
 from agentwatchd.cli.table import Style, command_line, say
 from agentwatchd.config import load_settings
-from agentwatchd.core.explain import Finding
-from agentwatchd.core.messages import owed, task_label
+from agentwatchd.core.present.explain import Finding
+from agentwatchd.core.present.messages import owed, task_label
 
 MOST_ITEMS = 10
 _STYLES: dict[str, Style] = {"escalation": "red", "hold": "yellow"}

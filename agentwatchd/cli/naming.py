@@ -10,7 +10,7 @@ import typer
 from agentwatchd.cli.api import Api, path_of
 from agentwatchd.cli.common import counted, fail, full_name
 from agentwatchd.config import load_settings
-from agentwatchd.core.names import quoted
+from agentwatchd.core.model.names import quoted
 from agentwatchd.errors import UserError
 
 # Agents choose names, and shells insert or evaluate a completion unquoted.

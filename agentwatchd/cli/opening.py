@@ -10,7 +10,8 @@ import typer
 
 from agentwatchd.cli.api import Api
 from agentwatchd.cli.common import ConfigOption, JsonOption, print_json
-from agentwatchd.config import Settings, load_settings
+from agentwatchd.config import load_settings
+from agentwatchd.settings import Settings
 
 
 def signed_in_url(api: Api, settings: Settings) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 
 from agentwatchd.cli.common import counted, full_name
 from agentwatchd.cli.table import Style, columns, command_line, paint, paragraph, screen_width
-from agentwatchd.core.names import printable
-from agentwatchd.core.times import format_duration
+from agentwatchd.core.model.names import printable
+from agentwatchd.core.model.times import format_duration
 
 Json = dict[str, Any]
 

@@ -16,8 +16,8 @@ from agentwatchd.cli.naming import OneTeamArgument, complete_name, look_up
 from agentwatchd.cli.progress import progress
 from agentwatchd.cli.table import paint
 from agentwatchd.config import load_settings
-from agentwatchd.core.names import name_key, printable
-from agentwatchd.core.times import rfc3339
+from agentwatchd.core.model.names import name_key, printable
+from agentwatchd.core.model.times import rfc3339
 
 PAGE = 1000
 LOOK_BACK = 100 * PAGE  # How far `tail` searches for its first lines.

@@ -24,11 +24,12 @@ from agentwatchd.cli.common import (
 from agentwatchd.cli.progress import progress
 from agentwatchd.config import load_settings
 from agentwatchd.core import replay as rules
-from agentwatchd.core.decisions import Escalate, Nudge, Refuse, Stall, Trip
-from agentwatchd.core.events import Event
-from agentwatchd.core.names import name_key, printable
-from agentwatchd.core.parsing import BadEvent, parse_lines
-from agentwatchd.core.times import rfc3339
+from agentwatchd.core.model.decisions import Escalate, Nudge, Refuse, Stall, Trip
+from agentwatchd.core.model.events import Event
+from agentwatchd.core.model.names import name_key, printable
+from agentwatchd.core.model.parsing import BadEvent, parse_lines, require_known_host
+from agentwatchd.core.model.times import rfc3339
+from agentwatchd.hosts.catalog import TRAITS
 
 LATE = 60.0  # An event this far behind an earlier line means that the file is not in order of time.
 Shown = Stall | Nudge | Escalate | Trip | Refuse
@@ -78,6 +79,7 @@ def _timed(lines: Iterable[bytes]) -> Iterator[tuple[float, Event]]:
     """An event without a time arrives with the one before it."""
     clock: float | None = None
     for number, event in parse_lines(lines):
+        require_known_host(event, TRAITS, "line", number)
         at = event.at if event.received is None else event.received
         if at is None:
             if clock is None:

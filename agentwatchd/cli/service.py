@@ -9,7 +9,7 @@ import typer
 from platformdirs import user_config_path
 
 from agentwatchd.cli.common import ConfigOption, JsonOption, fail, outcome_of
-from agentwatchd.config.loading import config_file, load_settings
+from agentwatchd.config import config_file, load_settings
 from agentwatchd.connect.files import Content, Rewrite, read, rewrite_all
 from agentwatchd.daemon.unit import NAME, user_unit
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from agentwatchd.cli.common import ConfigOption, JsonOption, print_json
-from agentwatchd.config.loading import config_file, load_settings
+from agentwatchd.config import config_file, load_settings
 
 
 def serve(config: ConfigOption = None) -> None:

@@ -11,17 +11,17 @@ import typer
 
 from agentwatchd.cli.api import Api, DaemonDown
 from agentwatchd.cli.common import ConfigOption, JsonOption, outcome_of, print_json
-from agentwatchd.config import Settings, load_settings
-from agentwatchd.config.hosts import HOST_NAMES
-from agentwatchd.config.tokens import host_token
+from agentwatchd.config import load_settings
 from agentwatchd.connect.doctor import check_host, check_mcp
 from agentwatchd.connect.plan import Plan, carry_out, connections, plan_connect, plan_disconnect
 from agentwatchd.connect.preview import preview
-from agentwatchd.connect.recipe import Check, Site
-from agentwatchd.connect.recipes import host_name, load_recipe
+from agentwatchd.connect.recipe import Check, Recipe, Site
 from agentwatchd.errors import UserError
+from agentwatchd.hosts.catalog import HOSTS, find_host
+from agentwatchd.settings import Settings
+from agentwatchd.settings.tokens import host_token
 
-_HOSTS = ", ".join(HOST_NAMES)
+_HOSTS = ", ".join(HOSTS)
 HostArgument = Annotated[str, typer.Argument(help=f"One of {_HOSTS}.")]
 ProjectOption = Annotated[bool, typer.Option("--project", help="Only the project in the current directory.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show the changes and make none.")]
@@ -44,8 +44,8 @@ def connect(
     config: ConfigOption = None,
 ) -> None:
     """Add the hooks, MCP entry and settings that let the daemon supervise a host."""
-    host, settings = host_name(host), load_settings(config)
-    recipe = load_recipe(host)
+    host, settings = find_host(host).name, load_settings(config)
+    recipe = _recipe(host)
     if project and not recipe.takes_project:
         raise UserError(f"{recipe.title} cannot be connected for one project; leave out --project")
     if directory and not recipe.takes_directory:
@@ -78,7 +78,7 @@ def disconnect(
     config: ConfigOption = None,
 ) -> None:
     """Remove exactly what `connect` added."""
-    host, settings = host_name(host), load_settings(config)
+    host, settings = find_host(host).name, load_settings(config)
     scopes = [each.project for each in connections(settings.state_dir) if each.host == host]
     asked = Path.cwd() if project else None
     chosen = [scope for scope in scopes if everywhere or scope == asked]
@@ -104,7 +104,7 @@ def doctor(
 ) -> None:
     """Check each link between the hosts and the daemon. Exits with 1 if one is broken."""
     results = []
-    for subject, check in _examine(load_settings(config), host_name(host) if host else None, test_alert):
+    for subject, check in _examine(load_settings(config), find_host(host).name if host else None, test_alert):
         results.append({"host": subject, **asdict(check)})
         if not as_json:
             status = typer.style(f"{check.status:4}", fg=_STATUS_COLOURS[check.status])
@@ -115,6 +115,11 @@ def doctor(
     if as_json:
         print_json({"ok": healthy, "checks": results})
     raise typer.Exit(0 if healthy else 1)
+
+
+def _recipe(host: str) -> Recipe:
+    recipe: Recipe = find_host(host).load("connect").RECIPE
+    return recipe
 
 
 def _site(settings: Settings, host: str, project: Path | None, directory: Path | None) -> Site:
@@ -180,7 +185,7 @@ def _examine(settings: Settings, only: str | None, test_alert: bool) -> Iterator
             sites.setdefault(each.host, []).append(_site(settings, each.host, each.project, each.directory))
     for host, scopes in sites.items():
         view = None if live is None else live.get(host, {})
-        yield from ((host, check) for check in check_host(load_recipe(host), scopes, view))
+        yield from ((host, check) for check in check_host(_recipe(host), scopes, view))
     if only and not sites:
         yield only, Check("settings", "fail", "not connected", f"agentwatchd connect {only}")
     elif not sites:  # No failure: a daemon may be fed through its API alone.

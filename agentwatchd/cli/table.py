@@ -10,7 +10,7 @@ from typing import Literal
 
 from rich.cells import cell_len
 
-from agentwatchd.core.names import printable
+from agentwatchd.core.model.names import printable
 
 Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan"]
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}

@@ -11,7 +11,7 @@ import anyio
 import httpx2
 from pydantic_core import from_json, to_json
 
-from agentwatchd.core.events import Event
+from agentwatchd.core.model.events import Event
 from agentwatchd.errors import UserError
 
 log = logging.getLogger("agentwatchd.client")

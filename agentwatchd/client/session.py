@@ -15,11 +15,12 @@ import anyio
 from pydantic import BaseModel
 
 from agentwatchd.client.link import Halted, Link
-from agentwatchd.config import load_settings, tokens
-from agentwatchd.core import events as ev
-from agentwatchd.core.decisions import AgendaEntry
-from agentwatchd.core.digests import call_digest
-from agentwatchd.core.names import MAX_NAME, name_key
+from agentwatchd.config import load_settings
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.decisions import AgendaEntry
+from agentwatchd.core.model.names import MAX_NAME, name_key
+from agentwatchd.sessions.digests import call_digest
+from agentwatchd.settings import tokens
 
 
 class Nudge(BaseModel):

@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-SERVER_NAME = "agentwatchd"
-
 Keys = tuple[str, ...]
 
 

@@ -10,9 +10,9 @@ from shlex import quote
 from typing import Any
 
 from agentwatchd import __version__
-from agentwatchd.connect.changes import SERVER_NAME
 from agentwatchd.connect.plan import plan_connect
 from agentwatchd.connect.recipe import Check, Recipe, Site
+from agentwatchd.core.model.traits import SERVER_NAME
 from agentwatchd.errors import UserError
 
 _INITIALIZE = {

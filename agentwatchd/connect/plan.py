@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agentwatchd.config.hosts import connected_file
 from agentwatchd.connect import files, forwarder
 from agentwatchd.connect.changes import Change, WriteFile, target
 from agentwatchd.connect.files import Content, Rewrite
@@ -13,6 +12,7 @@ from agentwatchd.connect.ledger import Connection, Ledger, ledger_file, locked, 
 from agentwatchd.connect.recipe import Recipe, Site
 from agentwatchd.connect.revision import Revision, revise_settings, revise_whole
 from agentwatchd.errors import UserError
+from agentwatchd.settings.files import connected_file
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What a host's recipe is made of. A whole one, as recipes/example.py:
+"""What a host's recipe is made of. A whole one, as hosts/example/connect.py:
 
     def changes(site: Site) -> Iterator[Change]:
         folder = site.project / ".example" if site.project else site.folder("EXAMPLE_HOME", ".example")
@@ -21,8 +21,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agentwatchd.connect import forwarder
-from agentwatchd.connect.changes import SERVER_NAME, AddItem, Change, SetKey, WriteFile
+from agentwatchd.connect.changes import AddItem, Change, SetKey, WriteFile
 from agentwatchd.connect.documents import read_settings
+from agentwatchd.core.model.traits import SERVER_NAME
 
 __all__ = [
     "SERVER_NAME",

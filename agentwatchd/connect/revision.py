@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
-from agentwatchd.connect.changes import SERVER_NAME, AddItem, Edit, SetKey, WriteFile, target
+from agentwatchd.connect.changes import AddItem, Edit, SetKey, WriteFile, target
 from agentwatchd.connect.documents import MISSING, Document, same
 from agentwatchd.connect.files import Content
 from agentwatchd.connect.ledger import Applied, FileRecord
+from agentwatchd.core.model.traits import SERVER_NAME
 
 
 @dataclass

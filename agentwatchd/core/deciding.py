@@ -1,13 +1,13 @@
 """One look at a member or a team: the next decision, or else the time to look again."""
 
-from agentwatchd.core import escalation, stuck
-from agentwatchd.core.activation import TRIAL, Verdict, evaluate
-from agentwatchd.core.decisions import Decision, Escalate, Notice, Nudge, Resolve
-from agentwatchd.core.holds import spent_budget
-from agentwatchd.core.messages import notice_text, nudge_text
-from agentwatchd.core.names import id_part
-from agentwatchd.core.state import WHOLE_TEAM, Member, Team
-from agentwatchd.core.times import FOREVER, LONG_AGO
+from agentwatchd.core.model.decisions import Decision, Escalate, Notice, Nudge, Resolve
+from agentwatchd.core.model.names import id_part
+from agentwatchd.core.model.state import WHOLE_TEAM, Member, Team
+from agentwatchd.core.model.times import FOREVER, LONG_AGO
+from agentwatchd.core.present.messages import notice_text, nudge_text
+from agentwatchd.core.rules import escalation, stuck_boards
+from agentwatchd.core.rules.activation import TRIAL, Verdict, evaluate
+from agentwatchd.core.rules.holds import spent_budget
 
 MAX_SNAGS = 100  # Named in one escalation.
 
@@ -100,7 +100,7 @@ def _path(member: Member) -> str:
 
 def next_for_team(team: Team, now: float) -> Decision | float:
     wait = team.policy.board_stuck_after
-    found = list(stuck.snags(team)) if team.online else []
+    found = list(stuck_boards.snags(team)) if team.online else []
     named = {snag["task"] for snag in team.stuck.snags} if team.stuck else set()
     if team.stuck and not any(snag["task"] in named for _, snag in found):
         return Resolve(at=now, team=team.name, reason="board_stuck")

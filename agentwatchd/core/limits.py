@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from agentwatchd.core.events import Event, RuntimeEvent, TaskUpdated
-from agentwatchd.core.names import name_key
-from agentwatchd.core.policy import Limits
+from agentwatchd.core.model.events import Event, RuntimeEvent, TaskUpdated
+from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.policy import Limits
 from agentwatchd.core.roster import Roster
 from agentwatchd.errors import UserError
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from agentwatchd.core.names import MAX_NAME, name_key, quoted
+from agentwatchd.core.model.names import MAX_NAME, name_key, quoted
+from agentwatchd.core.model.state import Member, Team
 from agentwatchd.core.roster import Roster
-from agentwatchd.core.state import Member, Team
 from agentwatchd.errors import NotFound
 
 

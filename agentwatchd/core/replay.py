@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from agentwatchd.core.decisions import Decision, Delivery, Notice, Nudge
-from agentwatchd.core.events import Event
-from agentwatchd.core.policy import Rulebook
+from agentwatchd.core.model.decisions import Decision, Delivery, Notice, Nudge
+from agentwatchd.core.model.events import Event
+from agentwatchd.core.model.policy import Rulebook
 from agentwatchd.core.world import World
 
 

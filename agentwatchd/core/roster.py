@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
-from agentwatchd.core import planning, sessions
-from agentwatchd.core.agenda import finished
-from agentwatchd.core.decisions import Forget
-from agentwatchd.core.events import Bound
-from agentwatchd.core.names import name_key
-from agentwatchd.core.policy import Rulebook
-from agentwatchd.core.state import Binding, Member, Session, Team
+from agentwatchd.core.apply import sessions, tasks
+from agentwatchd.core.model.agenda import finished
+from agentwatchd.core.model.decisions import Forget
+from agentwatchd.core.model.events import Bound
+from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.policy import Rulebook
+from agentwatchd.core.model.state import Binding, Member, Session, Team
 
 
 @dataclass(slots=True)
@@ -59,6 +59,7 @@ class Roster:
 
     def apply_rules(self, team: Team) -> None:
         team.policy = policy = self.rules.team_policies.get(team.key, self.rules.policy)
+        team.hosts = self.rules.hosts
         team.shortest_silence = min(policy.turn_hung_after, policy.tool_hung_after, policy.overdue_after)
         team.mode = self.rules.team_modes.get(
             team.key, "shadow" if team.shadow_by_default else self.rules.mode
@@ -127,8 +128,8 @@ class Roster:
         )
         if former.paused_until > max(now, member.paused_until):
             member.team.pauses[member.key] = former.paused_until
-        planning.replace_todos(member, former.todos, now)
-        planning.replace_todos(former, (), now)
+        tasks.replace_todos(member, former.todos, now)
+        tasks.replace_todos(former, (), now)
         sessions.replace_root(former, now)
         if former.team.solo:
             former.left_at = now
@@ -189,7 +190,7 @@ class Roster:
         for member_key, member in team.members.items():
             member.key, member.team = member_key, team
             sessions.reindex(member)
-            planning.build_agenda(member)
+            tasks.build_agenda(member)
             self.mark_presence(member)
             for session in member.sessions.values():
                 if session.host and not (session.ended and session.id in self.hosted):

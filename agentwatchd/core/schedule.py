@@ -3,8 +3,8 @@
 from heapq import heapify, heappop, heappush
 from operator import attrgetter
 
-from agentwatchd.core.state import Member, Team
-from agentwatchd.core.times import FOREVER
+from agentwatchd.core.model.state import Member, Team
+from agentwatchd.core.model.times import FOREVER
 
 Subject = Member | Team
 _by_order = attrgetter("order")

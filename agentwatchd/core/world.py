@@ -8,16 +8,19 @@ An event decides at once only what its sender must hear: a trip, a stall mark, t
 The rest waits for `advance`, after every event of the same moment, so an event wins a tie with a deadline.
 """
 
-from agentwatchd.core import deciding, effects, planning, reports, runtime, sessions, waking
-from agentwatchd.core import decisions as de
-from agentwatchd.core import events as ev
-from agentwatchd.core.activation import evaluate
-from agentwatchd.core.names import name_key
-from agentwatchd.core.policy import Rulebook
+from agentwatchd.core import deciding
+from agentwatchd.core.apply import clock_jumps, effects, sessions, tasks, turns
+from agentwatchd.core.model import decisions as de
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.policy import Rulebook
+from agentwatchd.core.model.state import WHOLE_TEAM, Member, Session, Team
+from agentwatchd.core.model.times import FOREVER, LONG_AGO
+from agentwatchd.core.model.traits import GENERIC
 from agentwatchd.core.roster import Roster
+from agentwatchd.core.rules import reports
+from agentwatchd.core.rules.activation import evaluate
 from agentwatchd.core.schedule import Schedule, Subject
-from agentwatchd.core.state import WHOLE_TEAM, Member, Session, Team
-from agentwatchd.core.times import FOREVER, LONG_AGO
 
 _WORK = frozenset({ev.TurnStarted, ev.Step, ev.ToolStarted, ev.ToolFinished, ev.RuntimeActivity})
 _RUNTIME = frozenset(ev.RuntimeEvent.__subclasses__())
@@ -121,12 +124,10 @@ class World(Roster):
         if session.breaker.open_until > now and kind is not ev.SessionEnded:
             if kind is ev.Step and now - session.breaker.tripped_at >= team.policy.halt_failed_after:
                 session.breaker.halt_failed = True
-        elif rule := runtime.observe(member, session, event, now):
+        elif rule := turns.observe(member, session, event, now):
             finding = self._trip(member, session, rule, now)
-        elif member.stall not in runtime.STALLS_AS_STRONG[kind] and runtime.can_stall(member, session, now):
-            finding = de.Stall(
-                at=now, team=team.name, member=member.name, reason=runtime.STALL_TRIGGERS[kind]
-            )
+        elif member.stall not in turns.STALLS_AS_STRONG[kind] and turns.can_stall(member, session, now):
+            finding = de.Stall(at=now, team=team.name, member=member.name, reason=turns.STALL_TRIGGERS[kind])
         if member.root is root and kind in _WORK:
             self._look_unless_working(member, now)
             return member, session, finding
@@ -136,7 +137,7 @@ class World(Roster):
                 self.note_hosted(member, session)
         if member.root is not root:
             if member.root and member.root.host:
-                planning.replace_todos(member, member.root.todos, now)
+                tasks.replace_todos(member, member.root.todos, now)
             self._follow_presence(member, now)
         self._schedule.changed.add(member)
         return member, session, finding
@@ -193,7 +194,7 @@ class World(Roster):
     def _fold_into_member(self, member: Member, event: ev.MemberEvent, now: float) -> None:
         match event:
             case ev.MemberJoined():
-                if event.host != "generic" or not (member.root and member.root.host):
+                if event.host != GENERIC or not (member.root and member.root.host):
                     member.host = event.host
                 member.lead, member.left_at = event.lead, None
                 self._change_role(member, now)
@@ -205,11 +206,11 @@ class World(Roster):
                 if session and session.host:
                     session.todos = event.todos
                 if session is None or session.id == member.root_id:
-                    planning.replace_todos(member, event.todos, now)
+                    tasks.replace_todos(member, event.todos, now)
             case ev.FeedLost() if member.blind_since is None:
                 member.blind_since = now
             case ev.FeedRestored() if member.blind_since is not None:
-                runtime.let_attention_lapse(member, member.blind_since)
+                turns.let_attention_lapse(member, member.blind_since)
                 member.blind_since, member.idle_floor = None, now
             case ev.NudgeRequested():
                 effects.request_retry(member, now)
@@ -226,7 +227,7 @@ class World(Roster):
         return member
 
     def _change_role(self, member: Member, now: float) -> None:
-        planning.take_role(member, now)
+        tasks.take_role(member, now)
         self._follow_presence(member, now)
         self._review_board(member.team, now)
         self._schedule.changed.add(member)
@@ -244,7 +245,7 @@ class World(Roster):
 
     def _change_task(self, team: Team, task_id: str, task: ev.Task | None, now: float) -> None:
         self.task_count += (task is not None) - (task_id in team.board.tasks)
-        for member in planning.change_task(team, task_id, task, now):
+        for member in tasks.change_task(team, task_id, task, now):
             if member.root and member.root.asked_at is None:
                 self._look_unless_working(member, now)
             else:
@@ -290,5 +291,5 @@ class World(Roster):
         self.now = woke.at
         self.unsaved.update(self.teams)
         for team in self.teams.values():
-            waking.wake(team, woke)
+            clock_jumps.wake(team, woke)
         self.look_at_everything()

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 import aiosqlite
 import anyio
 
-from agentwatchd.config import Settings
-from agentwatchd.config.tokens import Tokens, load_tokens, signing_key
+from agentwatchd.daemon.adapters import Hosts
 from agentwatchd.daemon.logs import log_decisions
 from agentwatchd.daemon.metrics import Metrics
 from agentwatchd.daemon.routing import Router
@@ -17,13 +16,14 @@ from agentwatchd.dispatch.alerting import Alerter
 from agentwatchd.dispatch.pool import Pool
 from agentwatchd.dispatch.restarts import keep_running
 from agentwatchd.dispatch.stream import Subscribers
-from agentwatchd.hosts.registry import Hosts
 from agentwatchd.journal.clock import Clock
 from agentwatchd.journal.engine import Engine
 from agentwatchd.journal.schema import DATABASE, damaged, prepare, untouched
 from agentwatchd.journal.store import Store, open_store
 from agentwatchd.journal.transaction import Memory, restore
 from agentwatchd.journal.upkeep import keep_tidy
+from agentwatchd.settings import Settings
+from agentwatchd.settings.tokens import Tokens, load_tokens, signing_key
 
 DRAIN = 5.0  # How long deliveries and alerts under way may hold up a shutdown.
 

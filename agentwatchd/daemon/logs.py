@@ -9,7 +9,7 @@ from contextlib import suppress
 import structlog
 from structlog.typing import EventDict, Processor
 
-from agentwatchd.core.decisions import Escalate, Stall, Trip
+from agentwatchd.core.model.decisions import Escalate, Stall, Trip
 from agentwatchd.journal.engine import Round
 
 log = structlog.get_logger()

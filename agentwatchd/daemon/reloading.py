@@ -6,13 +6,14 @@ from pathlib import Path
 import anyio
 import structlog
 
-from agentwatchd.config import Settings, load_settings
-from agentwatchd.config.tokens import read_secret
+from agentwatchd.config import load_settings
 from agentwatchd.daemon import logs
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.dispatch.notifiers import Notifier, notifiers
 from agentwatchd.errors import UserError
 from agentwatchd.journal.engine import Unavailable
+from agentwatchd.settings import Settings
+from agentwatchd.settings.tokens import read_secret
 
 log = structlog.get_logger()
 
@@ -47,7 +48,7 @@ async def reload(daemon: Daemon, config: Path | None) -> str:
 def _read(config: Path | None) -> tuple[Settings, dict[str, Notifier]]:
     """Everything that a file can get wrong is tried here, before any of it is used."""
     settings = load_settings(config)
-    if password_file := settings.hosts.opencode.password_file:
+    if password_file := settings.of_host("opencode").password_file:
         read_secret(password_file)
     return settings, notifiers(settings.alerts)
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import httpx2
 
-from agentwatchd.core.names import name_key
+from agentwatchd.core.model.names import name_key
+from agentwatchd.daemon.adapters import Hosts
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.dispatch.stream import Subscribers
 from agentwatchd.dispatch.webhook import Webhook, make_client
-from agentwatchd.hosts.registry import Hosts
 from agentwatchd.journal.engine import Engine
 
 

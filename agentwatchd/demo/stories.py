@@ -7,7 +7,7 @@ from typing import NamedTuple
 import anyio
 
 from agentwatchd.client import Halted
-from agentwatchd.core.times import format_duration
+from agentwatchd.core.model.times import format_duration
 from agentwatchd.demo.stage import BEAT, Actor, OffScript, Record
 
 LONG_TOOL = 20.0

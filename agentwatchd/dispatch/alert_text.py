@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from agentwatchd.core.explain import ESCALATIONS, command_for, what_happened
-from agentwatchd.core.names import printable
+from agentwatchd.core.model.names import printable
+from agentwatchd.core.present.explain import ESCALATIONS, command_for, what_happened
 from agentwatchd.dispatch.notifiers import AlertText
 from agentwatchd.journal.alerts import Alert
 

@@ -7,14 +7,14 @@ from functools import partial
 import anyio
 import structlog
 
-from agentwatchd.config.settings import AlertSettings
-from agentwatchd.core.times import DAY, FOREVER
+from agentwatchd.core.model.times import DAY, FOREVER
 from agentwatchd.dispatch.alert_text import compose
 from agentwatchd.dispatch.notifiers import AlertText, Notifier, notifiers
 from agentwatchd.journal.alerts import Alert
 from agentwatchd.journal.engine import RETRY_EVERY, Engine, Round, Unavailable
 from agentwatchd.journal.outbox import ALERT
 from agentwatchd.journal.transaction import Transaction
+from agentwatchd.settings.sections import AlertSettings
 
 log = structlog.get_logger()
 

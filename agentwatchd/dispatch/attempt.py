@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import anyio
 
-from agentwatchd.core.activation import Obstacle, obstacle
-from agentwatchd.core.decisions import Outcome
-from agentwatchd.core.names import name_key
-from agentwatchd.core.times import FOREVER
+from agentwatchd.core.model.decisions import Outcome
+from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.times import FOREVER
+from agentwatchd.core.rules.activation import Obstacle, obstacle
 from agentwatchd.core.world import World
 from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt
 from agentwatchd.journal.engine import Engine

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from agentwatchd.core.decisions import Notice, Nudge
-from agentwatchd.core.names import HostName
+from agentwatchd.core.model.decisions import Notice, Nudge
+from agentwatchd.core.model.names import HostName
 from agentwatchd.journal.outbox import HaltOrder
 
 Prompt = Nudge | Notice

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
 
-from agentwatchd.config.settings import AlertSettings
 from agentwatchd.errors import UserError
+from agentwatchd.settings.sections import AlertSettings
 
 if TYPE_CHECKING:
     from apprise import Apprise

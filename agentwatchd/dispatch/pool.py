@@ -16,9 +16,9 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from agentwatchd.core.decisions import Delivery, Nudge
-from agentwatchd.core.names import name_key
-from agentwatchd.core.times import LONG_AGO
+from agentwatchd.core.model.decisions import Delivery, Nudge
+from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.dispatch.attempt import Attempt, Failed, Finished, Postponed, Result
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.journal.engine import RETRY_EVERY, Engine, Round, Unavailable

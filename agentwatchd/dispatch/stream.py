@@ -9,7 +9,7 @@ import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream
 from pydantic import BaseModel
 
-from agentwatchd.core.names import name_key
+from agentwatchd.core.model.names import name_key
 from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt, Target
 from agentwatchd.dispatch.webhook import payload
 from agentwatchd.journal.outbox import HaltOrder

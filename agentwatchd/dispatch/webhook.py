@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import httpx2
 
-from agentwatchd.core.decisions import Nudge
+from agentwatchd.core.model.decisions import Nudge
 from agentwatchd.dispatch.channel import Channel, NotSent, Prompt
 
 _PRINTABLE_ASCII = "".join(map(chr, range(0x20, 0x7F)))

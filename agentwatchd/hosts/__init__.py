@@ -1,1 +1,1 @@
-"""One module or package per host. Each has `create(context) -> Host`; see `base.Host`."""
+"""One folder for each host, and `catalog`, which lists them."""

@@ -6,14 +6,14 @@ from typing import Any
 
 import anyio
 
-from agentwatchd.config import Settings
-from agentwatchd.core.decisions import Halt
-from agentwatchd.core.digests import call_digest
-from agentwatchd.core.explain import command_for
+from agentwatchd.core.model.decisions import Halt
+from agentwatchd.core.present.explain import command_for
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.dispatch.stream import Subscriber
 from agentwatchd.hosts.directory import Directory, is_within
 from agentwatchd.journal.engine import Engine
+from agentwatchd.sessions.digests import call_digest
+from agentwatchd.settings import Settings
 
 Json = dict[str, Any]
 

@@ -6,9 +6,9 @@ from hashlib import blake2b
 from pathlib import PurePath
 from typing import NamedTuple, TypedDict
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.names import HostName, printable
-from agentwatchd.core.state import Binding, Member, Session
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.names import HostName, printable
+from agentwatchd.core.model.state import Binding, Member, Session
 from agentwatchd.core.world import World
 from agentwatchd.journal.engine import Engine
 from agentwatchd.journal.transaction import Receipt, Transaction

@@ -12,10 +12,10 @@ import anyio
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 from pydantic_core import from_json
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.messages import MARK
-from agentwatchd.core.names import MAX_TEXT, Name, Text
-from agentwatchd.core.state import Member, Session
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.names import MAX_TEXT, Name, Text
+from agentwatchd.core.model.state import Member, Session
+from agentwatchd.core.present.messages import MARK
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall
 from agentwatchd.hosts.directory import Sighting, Who, sessions_of, subagent_ends, who_is
 from agentwatchd.hosts.hooks import HookOrigin

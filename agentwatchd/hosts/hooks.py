@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
-from agentwatchd.core.names import MAX_NAME, printable
+from agentwatchd.core.model.names import MAX_NAME, printable
 from agentwatchd.hosts.directory import Seat
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.decisions import Halt
-from agentwatchd.core.state import Member, Session
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.decisions import Halt
+from agentwatchd.core.model.state import Member, Session
 from agentwatchd.core.world import World
 
 E = TypeVar("E", bound=ev.Model)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from agentwatchd.core.decisions import Decision, Escalate, Forget, Resolve, Snag, Trip
-from agentwatchd.core.escalation import BREAKER_OPEN
-from agentwatchd.core.names import id_part, name_key
-from agentwatchd.core.times import FOREVER, LONG_AGO
+from agentwatchd.core.model.decisions import Decision, Escalate, Forget, Resolve, Snag, Trip
+from agentwatchd.core.model.names import id_part, name_key
+from agentwatchd.core.model.times import FOREVER, LONG_AGO
+from agentwatchd.core.rules.escalation import BREAKER_OPEN
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,15 +12,15 @@ from typing import Any, TypeVar
 import anyio
 import structlog
 
-from agentwatchd.config import Settings
-from agentwatchd.core.decisions import Woke
-from agentwatchd.core.events import Event
-from agentwatchd.core.names import name_key
-from agentwatchd.core.times import DAY
+from agentwatchd.core.model.decisions import Woke
+from agentwatchd.core.model.events import Event
+from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.times import DAY
 from agentwatchd.core.world import World
 from agentwatchd.journal.clock import Clock
 from agentwatchd.journal.store import EventKey, Store
 from agentwatchd.journal.transaction import Memory, Receipt, Transaction, restore
+from agentwatchd.settings import Settings
 
 T = TypeVar("T")
 log = structlog.get_logger()

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from agentwatchd.core.decisions import Decision, Escalate, MemberFact, Notice, Nudge, Trip
-from agentwatchd.core.names import id_part, name_key
-from agentwatchd.core.times import LONG_AGO
+from agentwatchd.core.model.decisions import Decision, Escalate, MemberFact, Notice, Nudge, Trip
+from agentwatchd.core.model.names import id_part, name_key
+from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.journal.alerts import Alert, updates
 from agentwatchd.journal.store import Changes, OutboxRow
 

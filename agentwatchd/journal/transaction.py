@@ -7,12 +7,12 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 from pydantic_core import to_json
 
-from agentwatchd.core.decisions import Decision, Halt, Nudge
-from agentwatchd.core.events import Event, TaggedEvent
 from agentwatchd.core.limits import check_limits
-from agentwatchd.core.names import name_key
-from agentwatchd.core.policy import Limits, Rulebook
-from agentwatchd.core.state import Member
+from agentwatchd.core.model.decisions import Decision, Halt, Nudge
+from agentwatchd.core.model.events import Event, TaggedEvent
+from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.policy import Limits, Rulebook
+from agentwatchd.core.model.state import Member
 from agentwatchd.core.world import World
 from agentwatchd.journal.outbox import Outbox
 from agentwatchd.journal.store import Changes, Checkpoint, EventKey, Store

@@ -5,7 +5,7 @@ from itertools import islice
 import anyio
 import structlog
 
-from agentwatchd.core.times import HOUR
+from agentwatchd.core.model.times import HOUR
 from agentwatchd.journal.engine import Engine, Round, Unavailable
 from agentwatchd.journal.transaction import Transaction
 

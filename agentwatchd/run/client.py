@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from http.client import HTTPResponse
 from typing import Any, Protocol
 
-from agentwatchd.config import Settings
+from agentwatchd.settings import Settings
 
 
 class Client(Protocol):

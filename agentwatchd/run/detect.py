@@ -5,14 +5,9 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from agentwatchd.errors import UserError
+from agentwatchd.hosts import catalog
 
-_PACKAGES = {
-    "@anthropic-ai/claude-code": "claude",
-    "@openai/codex": "codex",
-    "opencode-ai": "opencode",
-    "@google/gemini-cli": "gemini",
-    "@github/copilot": "copilot",
-}
+_PACKAGES = {spec.package: name for name, spec in catalog.HOSTS.items() if spec.package}
 HOSTS = tuple(_PACKAGES.values())
 # These pass their last arguments on to the program that they start.
 _WRAPPERS = {"env", "timeout", "nice", "nohup", "time", "stdbuf", "npx", "bunx", "pnpm", "yarn", "node", "gh"}

@@ -15,10 +15,10 @@ from typing import Any, Self
 
 import tomlkit
 
-from agentwatchd.config import Settings
-from agentwatchd.config.tokens import Tokens
 from agentwatchd.errors import UserError
 from agentwatchd.run.client import MakeClient
+from agentwatchd.settings import Settings
+from agentwatchd.settings.tokens import Tokens
 
 START_LIMIT = 60.0
 STOP_LIMIT = 10.0

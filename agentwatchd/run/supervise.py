@@ -10,22 +10,22 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
-from agentwatchd.config import Settings
-from agentwatchd.config.hosts import connected_file
-from agentwatchd.config.tokens import host_token
 from agentwatchd.connect import forwarder
 from agentwatchd.connect.recipe import Site
-from agentwatchd.core.names import name_key, printable, quoted
+from agentwatchd.core.model.names import name_key, printable, quoted
 from agentwatchd.errors import UserError
+from agentwatchd.hosts.catalog import HOSTS
+from agentwatchd.hosts.launcher import Job, Launch
 from agentwatchd.run.child import CannotStart, Child
 from agentwatchd.run.client import MakeClient
 from agentwatchd.run.detect import find_host
-from agentwatchd.run.launcher import Job, Launch
 from agentwatchd.run.scratch import Scratch
 from agentwatchd.run.watch import Record, Session, Watch
+from agentwatchd.settings import Settings
+from agentwatchd.settings.files import connected_file
+from agentwatchd.settings.tokens import host_token
 
 TRIPPED, UNFINISHED = 90, 91
 PATIENCE = 5.0  # For one answer of the daemon.
@@ -49,14 +49,14 @@ def supervise(
     host, arguments_at = find_host(command, host)
     if os.sep not in command[0] and not shutil.which(command[0]):
         raise CannotStart(command[0], OSError(errno.ENOENT, "it is not on PATH"))
-    if host != "opencode" and not shutil.which("curl"):
+    if HOSTS[host].hooks and not shutil.which("curl"):
         raise UserError("hooks need curl, which is not on PATH; install it first")
     child, run = Child(), secrets.token_hex(8)
     with Scratch() as scratch:
         daemon = _find_daemon(settings, make_client, scratch)
         watch = Watch(run, make_client(daemon.settings, daemon.operator_token, PATIENCE))
         job = _prepare(command, arguments_at, host, daemon, scratch.path)
-        launch: Launch = import_module(f"agentwatchd.run.launchers.{host}").launch(job)
+        launch: Launch = HOSTS[host].load("launch").launch(job)
         env = {**os.environ, **launch.env, "AGENTWATCHD_RUN": run}
         env.pop("AGENTWATCHD_TOKEN", None)  # With it the agent could lift its own limits.
         if daemon.is_private:  # Silences the hooks that `connect` installed for the usual one.

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from pydantic_core import from_json
 
-from agentwatchd.core.names import name_key
+from agentwatchd.core.model.names import name_key
 from agentwatchd.errors import UserError
 from agentwatchd.run.client import Client
 

@@ -5,7 +5,7 @@ from hmac import compare_digest
 
 from starlette.requests import Request
 
-from agentwatchd.core.times import DAY
+from agentwatchd.core.model.times import DAY
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.web.http import Access, Refusal
 

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agentwatchd.core.parsing import BadEvent
+from agentwatchd.core.model.parsing import BadEvent
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import Conflict, NotFound, UserError, field_path
 from agentwatchd.journal.engine import Overloaded, Unavailable

@@ -5,9 +5,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
-from agentwatchd.core.events import Bound, Event, MemberJoined
-from agentwatchd.core.names import Name, Text, quoted
-from agentwatchd.core.state import Member
+from agentwatchd.core.model.events import Bound, Event, MemberJoined
+from agentwatchd.core.model.names import Name, Text, quoted
+from agentwatchd.core.model.state import Member
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import Conflict

@@ -9,12 +9,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agentwatchd.config.hosts import HOST_NAMES
-from agentwatchd.core.names import Name
+from agentwatchd.core.model.names import Name
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.dispatch.stream import Ack, Interest, Subscriber
 from agentwatchd.errors import NotFound
 from agentwatchd.hosts.base import Json
+from agentwatchd.hosts.catalog import HOSTS
 from agentwatchd.hosts.hooks import HookOrigin
 from agentwatchd.web.http import MIB, Endpoint, EventStream, Refusal, json_reply, parse, read_payload
 
@@ -31,8 +31,8 @@ class DeliveriesQuery(BaseModel):
 
 
 def _known(name: str) -> str:
-    if name not in HOST_NAMES:
-        raise NotFound(f"no such host; there are {', '.join(HOST_NAMES)}")
+    if name not in HOSTS:
+        raise NotFound(f"no such host; there are {', '.join(HOSTS)}")
     return name
 
 

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from agentwatchd.core.names import whole_characters
+from agentwatchd.core.model.names import whole_characters
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import field_path
 

@@ -9,12 +9,19 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 from typing_extensions import TypedDict
 
-from agentwatchd.core.events import OperatorEvent, TaggedEvent, TaskDeleted, TaskUpdated
-from agentwatchd.core.parsing import parse_json, parse_lines, require_step_times
-from agentwatchd.core.taskwork import require_own_board
+from agentwatchd.core.apply.task_changes import require_own_board
+from agentwatchd.core.model.events import OperatorEvent, TaggedEvent, TaskDeleted, TaskUpdated
+from agentwatchd.core.model.parsing import (
+    NAME_A_HOST,
+    parse_json,
+    parse_lines,
+    require_known_host,
+    require_step_times,
+)
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.dispatch.webhook import payload
+from agentwatchd.hosts.catalog import TRAITS
 from agentwatchd.journal.engine import Engine
 from agentwatchd.web.http import Endpoint, EventStream, Refusal, json_reply, parse, read_body
 
@@ -49,6 +56,8 @@ async def post_events(daemon: Daemon, request: Request) -> Response:
         events = parse_json(body)
     require_step_times(events)
     kinds = set(map(type, events))
+    for position, event in enumerate(events if kinds & NAME_A_HOST else (), 1):
+        require_known_host(event, TRAITS, "event", position)
     if request.scope["role"] != "operator" and kinds & _OPERATORS:
         raise Refusal(403, "an operator's event needs the operator token")
 

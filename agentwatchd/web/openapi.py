@@ -14,9 +14,9 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from agentwatchd import __version__
-from agentwatchd.config.hosts import HOST_NAMES
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.hosts.base import Json
+from agentwatchd.hosts.catalog import HOSTS
 from agentwatchd.web import probes
 from agentwatchd.web.http import Endpoint, json_reply
 
@@ -181,7 +181,7 @@ def _operation(endpoint: Endpoint, body: JsonSchemaValue, reply: JsonSchemaValue
 
 
 def _path_parameter(name: str) -> Json:
-    schema = {"type": "string", **({"enum": HOST_NAMES} if name == "host" else {"minLength": 1})}
+    schema = {"type": "string", **({"enum": list(HOSTS)} if name == "host" else {"minLength": 1})}
     return {"name": name, "in": "path", "required": True, "schema": schema}
 
 

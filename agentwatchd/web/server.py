@@ -17,14 +17,14 @@ from starlette.requests import Request
 from starlette.types import ASGIApp
 
 from agentwatchd import __version__
-from agentwatchd.config import Settings
-from agentwatchd.config.values import split_address
 from agentwatchd.daemon import logs
 from agentwatchd.daemon.lifecycle import Daemon, running
 from agentwatchd.daemon.reloading import reload
 from agentwatchd.daemon.systemd import ServiceManager
 from agentwatchd.errors import UserError
 from agentwatchd.journal.schema import exclusive
+from agentwatchd.settings import Settings
+from agentwatchd.settings.values import split_address
 from agentwatchd.web import probes
 from agentwatchd.web.app import ENDPOINTS, App
 from agentwatchd.web.http import SLOW_READER, Endpoint, with_payload_read

@@ -3,8 +3,8 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agentwatchd.core.events import Task, TaskUpdated
-from agentwatchd.core.taskwork import TaskChange, changed_task
+from agentwatchd.core.apply.task_changes import TaskChange, changed_task
+from agentwatchd.core.model.events import Task, TaskUpdated
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.journal.transaction import Transaction
 from agentwatchd.web.http import Endpoint, json_reply, parse, read_body

@@ -7,9 +7,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
-from agentwatchd.core import views
-from agentwatchd.core.agenda import finished
-from agentwatchd.core.explain import (
+from agentwatchd.core.lookup import find_member, find_team
+from agentwatchd.core.model.agenda import finished
+from agentwatchd.core.model.names import name_key, quoted
+from agentwatchd.core.model.state import WHOLE_TEAM, Incident, Member, Team
+from agentwatchd.core.model.times import FOREVER, rfc3339
+from agentwatchd.core.present import views
+from agentwatchd.core.present.explain import (
     ESCALATIONS,
     Finding,
     command_for,
@@ -17,10 +21,6 @@ from agentwatchd.core.explain import (
     explain_incident,
     what_happened,
 )
-from agentwatchd.core.lookup import find_member, find_team
-from agentwatchd.core.names import name_key, quoted
-from agentwatchd.core.state import WHOLE_TEAM, Incident, Member, Team
-from agentwatchd.core.times import FOREVER, rfc3339
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import NotFound

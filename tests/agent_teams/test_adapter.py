@@ -4,12 +4,12 @@ import shutil
 import anyio
 import pytest
 
-from agentwatchd.config import Settings
-from agentwatchd.config.hosts import connected_file
-from agentwatchd.core.events import Step
+from agentwatchd.config import Config
+from agentwatchd.core.model.events import Step
 from agentwatchd.daemon.lifecycle import running
 from agentwatchd.dispatch.channel import Channel
 from agentwatchd.hosts.directory import Seat, Sighting
+from agentwatchd.settings.files import connected_file
 from tests.support.daemon import QUICK
 from tests.support.events import event
 from tests.support.waiting import wait_for
@@ -108,7 +108,7 @@ async def test_sessions_are_seated_only_where_the_roster_leaves_no_doubt(app, tm
         Sighting("codex", "ambiguous", cwd="/src"),
         Sighting("opencode", "other-host", cwd="/src/a"),
     ]
-    async with running(Settings(state_dir=tmp_path / "state", alerts={"desktop": False})) as daemon:
+    async with running(Config(state_dir=tmp_path / "state", alerts={"desktop": False})) as daemon:
         await anyio.to_thread.run_sync(wait_for, lambda: daemon.engine.memory.world.teams)
         for sighting in sightings:
             await daemon.hosts.directory.report(sighting)
@@ -128,7 +128,7 @@ async def test_a_halt_goes_to_the_members_own_host(app, tmp_path, monkeypatch):
     app.team("team-lead", "ana")
     app.write(connected_file(tmp_path / "state", "agent-teams"), {"directory": str(app.root)})
     teams = {"pay": {"mode": "active"}}
-    settings = Settings(state_dir=tmp_path / "state", alerts={"desktop": False}, teams=teams)
+    settings = Config(state_dir=tmp_path / "state", alerts={"desktop": False}, teams=teams)
     async with running(settings) as daemon:
         await anyio.to_thread.run_sync(wait_for, lambda: daemon.engine.memory.world.member("pay", "ana"))
         monkeypatch.setattr(daemon.hosts.adapter("codex"), "channel", lambda _target: OwnChannel())

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from agentwatchd.core.policy import Rulebook
+from agentwatchd.core.model.policy import Rulebook
 from agentwatchd.core.world import World
 from agentwatchd.hosts.agent_teams.files import TeamFiles
 from agentwatchd.hosts.agent_teams.roster import active_members

@@ -10,7 +10,7 @@ import pytest
 
 from agentwatchd.dispatch.channel import NotSent
 from agentwatchd.hosts.agent_teams.inbox import app_lock
-from agentwatchd.hosts.teamfiles.inbox import Inbox
+from agentwatchd.sessions.files.inbox import Inbox
 
 pytestmark = pytest.mark.anyio
 
@@ -30,7 +30,7 @@ async def test_a_thousand_appends_racing_another_process_lose_and_repeat_nothing
 
 @pytest.mark.parametrize("holder", ["a directory", "a live process", "a dead process"])
 async def test_only_an_abandoned_lock_is_cleared(tmp_path, monkeypatch, holder):
-    monkeypatch.setattr("agentwatchd.hosts.teamfiles.inbox.LOCK_WAIT", 0.5)
+    monkeypatch.setattr("agentwatchd.sessions.files.inbox.LOCK_WAIT", 0.5)
     lock = tmp_path / "ana.json.lock"
     with subprocess.Popen(["true"]) as gone:
         pid = os.getpid() if holder == "a live process" else gone.pid

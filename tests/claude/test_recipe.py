@@ -5,10 +5,10 @@ import subprocess
 import pytest
 
 from agentwatchd.connect.recipe import Site
-from agentwatchd.connect.recipes import claude as recipe
 from agentwatchd.errors import UserError
-from agentwatchd.run.launcher import Job
-from agentwatchd.run.launchers.claude import launch
+from agentwatchd.hosts.claude import connect as recipe
+from agentwatchd.hosts.claude.launch import launch
+from agentwatchd.hosts.launcher import Job
 from tests.claude.stand_in import write_json
 
 TOOLS_ON = {"env": {recipe.TASK_TOOLS: "1"}}

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from agentwatchd.config import Settings, load_settings
-from agentwatchd.config.settings import MemberSettings, TeamSettings
+from agentwatchd.config import Config, load_settings
 from agentwatchd.errors import UserError
+from agentwatchd.settings.sections import MemberSettings, TeamSettings
 
 EXAMPLE = Path(__file__).parents[2] / "config/agentwatchd.toml"
 
@@ -29,13 +29,13 @@ def keys_of(model):
 
 
 def test_the_example_file_holds_the_defaults():
-    assert load_settings(EXAMPLE).model_dump() == Settings().model_dump()
+    assert load_settings(EXAMPLE).model_dump() == Config().model_dump()
 
 
 def test_the_example_file_shows_every_key_validly():
     text = re.sub(r"(?m)^# (?=[\w.]+ = |\[teams)", "", EXAMPLE.read_text())
-    Settings(**tomllib.loads(text))
-    every = {*keys_of(Settings), *keys_of(TeamSettings), *keys_of(MemberSettings)}
+    Config(**tomllib.loads(text))
+    every = {*keys_of(Config), *keys_of(TeamSettings), *keys_of(MemberSettings)}
     assert set(re.findall(r"(?m)^(\w+) = ", text)) == every
 
 

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from agentwatchd.config.values import split_address
+from agentwatchd.settings.values import split_address
 from tests.support.daemon import clean_env
 from tests.support.waiting import wait_for
 

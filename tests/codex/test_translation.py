@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from agentwatchd.core.state import Session
+from agentwatchd.core.model.state import Session
 from agentwatchd.hosts.codex.failures import outcome_of_text
 from agentwatchd.hosts.codex.hooks import Hook, HookTranslator
 from agentwatchd.hosts.codex.notifications import Translator

@@ -11,10 +11,12 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from agentwatchd import hosts
 from agentwatchd.cli import setup
-from agentwatchd.connect import files, recipes
+from agentwatchd.connect import files
 from agentwatchd.connect.recipe import read_settings
 from agentwatchd.errors import UserError
+from agentwatchd.hosts.spec import HostSpec
 
 pytestmark = pytest.mark.system
 
@@ -49,10 +51,12 @@ def user(tmp_path, monkeypatch, closed_url):
     home, project, state, tools = (tmp_path / name for name in ("hôme", "project", "state", "tools"))
     for folder in (home, project, tools):
         folder.mkdir()
-    (tools / "example.py").write_text(RECIPE)
+    (folder := tmp_path / "hosts" / "example").mkdir(parents=True)
+    (folder / "connect.py").write_text(RECIPE)
     (tools / "example").write_text("#!/bin/sh\necho example 1.2.3\n")
     (tools / "example").chmod(0o755)
-    monkeypatch.setattr(recipes, "__path__", [str(tools)])
+    monkeypatch.setattr(hosts, "__path__", [*hosts.__path__, str(folder.parent)])
+    monkeypatch.setitem(setup.HOSTS, "example", HostSpec("example"))
     path = f"{tools}:{os.environ['PATH']}"
     for name in list(os.environ):
         monkeypatch.delenv(name)
@@ -80,7 +84,8 @@ def user(tmp_path, monkeypatch, closed_url):
         config=home / ".example/config.toml",
         marker=state / "connected/example.json",
     )
-    sys.modules.pop(f"{recipes.__name__}.example", None)
+    for module in ("example", "example.connect"):
+        sys.modules.pop(f"{hosts.__name__}.{module}", None)
 
 
 def save(file, text):
@@ -261,7 +266,7 @@ def test_a_failed_write_takes_back_the_earlier_ones(user, monkeypatch):
 
 
 def test_an_unknown_host_is_told_the_known_ones(user):
-    with pytest.raises(UserError, match="choose from example"):
+    with pytest.raises(UserError, match="choose from .*copilot, example, gemini"):
         user.run("connect", "nope")
 
 

@@ -4,9 +4,9 @@ from typing import get_args
 
 import pytest
 
-from agentwatchd.core.decisions import Delivery
-from agentwatchd.core.explain import ACTIVATIONS, ESCALATIONS, explain, explain_incident
-from agentwatchd.core.holds import Hold
+from agentwatchd.core.model.decisions import Delivery
+from agentwatchd.core.present.explain import ACTIVATIONS, ESCALATIONS, explain, explain_incident
+from agentwatchd.core.rules.holds import Hold
 from tests.support.events import event, stalled, storm, task
 from tests.support.story import Story
 

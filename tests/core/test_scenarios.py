@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from agentwatchd.core.parsing import parse_lines
-from agentwatchd.core.policy import Rulebook
+from agentwatchd.core.model.parsing import parse_lines
+from agentwatchd.core.model.policy import Rulebook
 from agentwatchd.core.replay import replay, run_until
 from agentwatchd.core.world import World
+from agentwatchd.hosts.catalog import TRAITS
 
 FOLDER = Path(__file__).with_name("scenarios")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
@@ -23,7 +24,7 @@ def timed_events(name):
 
 
 def straight_through(name):
-    return list(replay(timed_events(name), Rulebook(), 4 * 3600, lambda _: False))
+    return list(replay(timed_events(name), Rulebook(hosts=TRAITS), 4 * 3600, lambda _: False))
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -44,13 +45,13 @@ def test_decisions(name):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_checkpoint_holds_all_that_decides(name):
-    world, decisions = World(Rulebook()), []
+    world, decisions = World(Rulebook(hosts=TRAITS)), []
     for at, event in timed_events(name):
         decisions += run_until(world, at, ties=False)
         world.ingest(event, at)
         decisions += world.decided
         world.unsaved.update(world.teams)
-        saved, world = list(world.save()), World(Rulebook())
+        saved, world = list(world.save()), World(Rulebook(hosts=TRAITS))
         for key, state in saved:
             world.load(key, state)
         world.now = at

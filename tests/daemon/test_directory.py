@@ -2,8 +2,8 @@
 
 import pytest
 
-from agentwatchd.config import Settings
-from agentwatchd.core import events as ev
+from agentwatchd.config import Config
+from agentwatchd.core.model import events as ev
 from agentwatchd.daemon.lifecycle import running
 from agentwatchd.errors import Conflict
 from agentwatchd.hosts.directory import Sighting
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.anyio
 
 
 def settings(tmp_path, **values):
-    return Settings(state_dir=tmp_path, alerts={"desktop": False}, **values)
+    return Config(state_dir=tmp_path, alerts={"desktop": False}, **values)
 
 
 async def see(daemon, session, cwd="/src/My shop", translate=lambda _: (), **fields):

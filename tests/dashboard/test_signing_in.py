@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from starlette.requests import Request
 
-from agentwatchd.config.tokens import Tokens
+from agentwatchd.settings.tokens import Tokens
 from agentwatchd.web.access import PASS_LIFETIME, admit, make_pass
 from agentwatchd.web.dashboard import signin
 from agentwatchd.web.http import Refusal

@@ -8,11 +8,11 @@ from typing import get_args
 import pytest
 from pydantic_core import to_json
 
-from agentwatchd.core.explain import explain
-from agentwatchd.core.holds import Hold
-from agentwatchd.core.parsing import parse_json
-from agentwatchd.core.policy import Rulebook
-from agentwatchd.core.times import format_duration
+from agentwatchd.core.model.parsing import parse_json
+from agentwatchd.core.model.policy import Rulebook
+from agentwatchd.core.model.times import format_duration
+from agentwatchd.core.present.explain import explain
+from agentwatchd.core.rules.holds import Hold
 from agentwatchd.core.world import World
 from agentwatchd.web.dashboard.wording import HOLD_LABELS, sentence
 from tests.dashboard.browsing import page_updates

@@ -3,8 +3,8 @@
 import anyio
 import pytest
 
-from agentwatchd.config import Settings
-from agentwatchd.core.events import TurnStarted
+from agentwatchd.config import Config
+from agentwatchd.core.model.events import TurnStarted
 from agentwatchd.daemon import metrics
 from agentwatchd.daemon.lifecycle import running
 from agentwatchd.hosts.base import Host
@@ -12,7 +12,7 @@ from agentwatchd.hosts.base import Host
 
 @pytest.fixture
 def settings(tmp_path):
-    return Settings(state_dir=tmp_path, alerts={"desktop": False})
+    return Config(state_dir=tmp_path, alerts={"desktop": False})
 
 
 async def scrape(daemon):
@@ -56,7 +56,7 @@ async def test_an_adapters_crash_and_its_failing_feed_show(settings, monkeypatch
         def details(self):
             return {"feed_up": False, "feed_failing": True}
 
-    monkeypatch.setattr("agentwatchd.hosts.codex.create", Broken)
+    monkeypatch.setattr("agentwatchd.hosts.codex.adapter.ADAPTER", Broken)
     async with running(settings) as daemon:
         daemon.hosts.adapter("codex")
         await crashed.wait()

@@ -6,7 +6,7 @@ from typing import get_args
 
 import pytest
 
-from agentwatchd.core import decisions, events
+from agentwatchd.core.model import decisions, events
 from agentwatchd.web.mcp.server import TOOLS
 from agentwatchd.web.mcp.tool import Arguments
 from tests.metrics.scraping import families

@@ -14,7 +14,7 @@ from statistics import median
 import psutil
 
 from agentwatchd.client import Client
-from agentwatchd.core.times import parse_duration
+from agentwatchd.core.model.times import parse_duration
 from tests.support.daemon import DaemonProcess
 from tests.support.events import event, stalled, storm, task
 from tests.support.receiver import Receiver

@@ -9,8 +9,8 @@ import anyio
 import psutil
 import pytest
 
-from agentwatchd.config import Settings
-from agentwatchd.core.events import Step
+from agentwatchd.config import Config
+from agentwatchd.core.model.events import Step
 from agentwatchd.daemon.lifecycle import running
 from agentwatchd.hosts.base import Host
 from agentwatchd.journal.engine import SHARE, Overloaded
@@ -114,7 +114,7 @@ def test_a_reader_that_stops_reading_is_dropped_and_nothing_is_kept_for_it(start
 
 @pytest.mark.anyio
 async def test_a_flood_is_pushed_back_and_another_team_waits_one_short_round(tmp_path):
-    settings = Settings(state_dir=tmp_path, policy={"storm_steps": 10**6}, alerts={"desktop": False})
+    settings = Config(state_dir=tmp_path, policy={"storm_steps": 10**6}, alerts={"desktop": False})
     outcomes = []
 
     async def send(team, count):
@@ -159,8 +159,8 @@ async def test_a_crashing_adapter_is_restarted_ever_more_slowly_and_harms_nothin
                 started_often.set()
             raise KeyError("a secret from a payload")
 
-    monkeypatch.setattr("agentwatchd.hosts.gemini.create", Crashing)
-    async with running(Settings(state_dir=tmp_path, alerts={"desktop": False})) as daemon:
+    monkeypatch.setattr("agentwatchd.hosts.gemini.adapter.ADAPTER", Crashing)
+    async with running(Config(state_dir=tmp_path, alerts={"desktop": False})) as daemon:
         daemon.hosts.adapter("gemini")
         await started_often.wait()
         assert (await daemon.engine.submit([Step(team="t", member="ana")])).accepted == 1

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from agentwatchd.core.events import Step
+from agentwatchd.core.model.events import Step
 from agentwatchd.hosts.journalled import stamped
 from tests.robustness.mutating import anything, captures, damaged, fuzzing
 from tests.robustness.watched import surviving

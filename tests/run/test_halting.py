@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentwatchd.run.launcher import Launch
+from agentwatchd.hosts.launcher import Launch
 from agentwatchd.run.supervise import TRIPPED, _Halter, _verdict
 from agentwatchd.run.watch import Watch
 

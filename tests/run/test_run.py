@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from agentwatchd.config import Settings
+from agentwatchd.config import Config
 from agentwatchd.errors import UserError
 from agentwatchd.run.detect import find_host
 from agentwatchd.run.scratch import _private_config
@@ -137,7 +137,7 @@ def test_a_private_daemon_has_the_users_policy_and_sends_their_alerts(user, rece
 
 
 def test_a_private_daemon_takes_over_nothing():
-    users = Settings(
+    users = Config(
         metrics_listen="127.0.0.1:1",
         token_file="/token",
         hosts={"opencode": {"url": "http://127.0.0.1:1"}},
@@ -148,7 +148,7 @@ def test_a_private_daemon_takes_over_nothing():
     config = _private_config(users)
     assert "127.0.0.1:1" not in str(config)
     assert "token_file" not in config
-    assert Settings(**config).rulebook() == users.rulebook()
+    assert Config(**config).rulebook() == users.rulebook()
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGKILL])

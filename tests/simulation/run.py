@@ -13,9 +13,9 @@ from contextlib import suppress
 import anyio
 import structlog
 
-from agentwatchd.config import Settings
-from agentwatchd.core.parsing import parse_json
-from agentwatchd.core.times import DAY, HOUR
+from agentwatchd.config import Config
+from agentwatchd.core.model.parsing import parse_json
+from agentwatchd.core.model.times import DAY, HOUR
 from agentwatchd.dispatch.pool import Pool
 from agentwatchd.dispatch.restarts import keep_running
 from agentwatchd.journal.clock import Clock
@@ -25,7 +25,7 @@ from tests.simulation.cast import NAMES, Agent
 from tests.simulation.machine import Disk, Faults, VirtualLoop
 from tests.simulation.witness import Witness
 
-SETTINGS = Settings(
+SETTINGS = Config(
     policy={"nudges_per_fingerprint": 3, "nudges_without_progress": 4, "daily_limit": 6},
     journal={"checkpoint_every": 60},
     delivery={"workers": 2, "workers_per_team": 1},

@@ -2,7 +2,9 @@ from collections import Counter
 
 import pytest
 
-from agentwatchd.core import activation, deciding, escalation, planning
+from agentwatchd.core import deciding
+from agentwatchd.core.apply import tasks
+from agentwatchd.core.rules import activation, escalation
 from agentwatchd.dispatch import attempt
 from agentwatchd.journal import transaction
 from tests.simulation.run import simulate
@@ -29,7 +31,7 @@ def without(hold):
     return lambda *arguments: {name: until for name, until in holds_on(*arguments).items() if name != hold}
 
 
-def forgetting_dependents(team, *arguments, change_task=planning.change_task):
+def forgetting_dependents(team, *arguments, change_task=tasks.change_task):
     team.board.dependents = {key: _Unlisted(value) for key, value in team.board.dependents.items()}
     return change_task(team, *arguments)
 
@@ -50,7 +52,7 @@ BREAKAGES = {
     "an episode is never spent": (activation, "holds_on", without("episode_spent"), "too many in an episode"),
     "no revalidation": (attempt, "obstacle", lambda *_: None, "sent under|stale|idleness"),
     "no budgets": (deciding, "spent_budget", lambda *_: None, "too many in a"),
-    "dependents are not re-evaluated": (planning, "change_task", forgetting_dependents, "agenda|stale"),
+    "dependents are not re-evaluated": (tasks, "change_task", forgetting_dependents, "agenda|stale"),
     "a restart forgets budgets": (transaction, "_DECISION", _SkipsNudges(), "restored state differs"),
     "nothing is escalated": (escalation, "raise_at", lambda *_: 1e15, "nobody knows"),
 }

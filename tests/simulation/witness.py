@@ -4,8 +4,8 @@ import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from agentwatchd.core.agenda import Agenda, item_for
-from agentwatchd.core.events import Task
+from agentwatchd.core.model.agenda import Agenda, item_for
+from agentwatchd.core.model.events import Task
 
 NEVER = float("-inf")
 FOREVER = float("inf")

@@ -2,16 +2,17 @@
 
 import json
 
-from agentwatchd.core import views
-from agentwatchd.core.parsing import parse_json
-from agentwatchd.core.policy import Policy, Rulebook
+from agentwatchd.core.model.parsing import parse_json
+from agentwatchd.core.model.policy import Policy, Rulebook
+from agentwatchd.core.present import views
 from agentwatchd.core.replay import run_until
 from agentwatchd.core.world import World
+from agentwatchd.hosts.catalog import TRAITS
 
 
 class Story:
     def __init__(self, mode="active", **policy):
-        self.world = World(Rulebook(Policy(**policy), mode))
+        self.world = World(Rulebook(Policy(**policy), mode, hosts=TRAITS))
         self.decisions = []
 
     def at(self, now, *events):

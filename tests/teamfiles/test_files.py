@@ -4,14 +4,14 @@ import os
 import anyio
 import pytest
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.policy import Rulebook
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.policy import Rulebook
 from agentwatchd.core.world import World
 from agentwatchd.dispatch.channel import NotSent
-from agentwatchd.hosts.teamfiles import inbox as inboxes
-from agentwatchd.hosts.teamfiles.inbox import Inbox
-from agentwatchd.hosts.teamfiles.mirroring import mirror_board
-from agentwatchd.hosts.teamfiles.reading import JsonFolder
+from agentwatchd.sessions.files import inbox as inboxes
+from agentwatchd.sessions.files.inbox import Inbox
+from agentwatchd.sessions.files.reading import JsonFolder
+from agentwatchd.sessions.mirroring import mirror_board
 
 
 def test_only_what_changed_is_read_again(tmp_path):

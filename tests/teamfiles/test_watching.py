@@ -5,7 +5,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from agentwatchd.hosts.teamfiles.watching import Watcher
+from agentwatchd.sessions.files.watching import Watcher
 
 
 async def until_changed(watcher, path):

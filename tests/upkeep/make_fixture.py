@@ -10,10 +10,10 @@ from pathlib import Path
 
 import anyio
 
-from agentwatchd.config import Settings
-from agentwatchd.core import views
-from agentwatchd.core.decisions import Delivery
-from agentwatchd.core.parsing import parse_json
+from agentwatchd.config import Config
+from agentwatchd.core.model.decisions import Delivery
+from agentwatchd.core.model.parsing import parse_json
+from agentwatchd.core.present import views
 from agentwatchd.journal.backup import back_up
 from agentwatchd.journal.clock import Clock
 from agentwatchd.journal.engine import Engine
@@ -25,7 +25,7 @@ from tests.support.events import event, stalled, storm, task
 FIXTURES = Path(__file__).with_name("fixtures")
 START = 1_790_000_000.0
 LASTING = ("state", "fingerprint", "agenda", "holds", "nudges", "breakers", "escalations", "sessions")
-SETTINGS = Settings.model_construct()  # The defaults, whatever the environment says.
+SETTINGS = Config.model_construct()  # The defaults, whatever the environment says.
 
 
 def summary(memory, now):

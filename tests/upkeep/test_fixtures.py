@@ -9,8 +9,8 @@ from typing import get_args
 import pytest
 from pydantic import TypeAdapter
 
-from agentwatchd.core.decisions import Decision
-from agentwatchd.core.events import Event
+from agentwatchd.core.model.decisions import Decision
+from agentwatchd.core.model.events import Event
 from agentwatchd.core.world import World
 from agentwatchd.journal.schema import migrations, prepare
 from agentwatchd.journal.store import open_store

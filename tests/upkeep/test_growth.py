@@ -7,8 +7,8 @@ import anyio
 import pytest
 
 from agentwatchd.core import roster
-from agentwatchd.core.decisions import Delivery
-from agentwatchd.core.times import DAY
+from agentwatchd.core.model.decisions import Delivery
+from agentwatchd.core.model.times import DAY
 from agentwatchd.journal.engine import Engine
 from agentwatchd.journal.store import open_store
 from agentwatchd.journal.transaction import restore

@@ -103,7 +103,7 @@ def test_an_error_inside_a_task_group_is_one_line(daemon):
     program = """
 from agentwatchd.cli import main
 from agentwatchd.errors import UserError
-from agentwatchd.hosts.registry import Hosts
+from agentwatchd.daemon.adapters import Hosts
 async def refuse(self): raise UserError("this host cannot start")
 Hosts.reload = refuse
 main()

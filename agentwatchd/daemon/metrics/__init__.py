@@ -6,6 +6,7 @@ import anyio
 from prometheus_client import ProcessCollector, disable_created_metrics, generate_latest
 
 from agentwatchd.core.world import World
+from agentwatchd.daemon.adapters import Hosts
 from agentwatchd.daemon.metrics.activity import Activity
 from agentwatchd.daemon.metrics.census import Census
 from agentwatchd.daemon.metrics.health import Health
@@ -13,7 +14,6 @@ from agentwatchd.daemon.metrics.recovery import Recovery
 from agentwatchd.daemon.metrics.series import Shelf
 from agentwatchd.dispatch.alerting import Alerter
 from agentwatchd.dispatch.pool import Pool
-from agentwatchd.hosts.registry import Hosts
 from agentwatchd.journal.engine import Engine, Unavailable
 
 PATIENCE = 2.0  # How long a scrape waits for a commit under way.

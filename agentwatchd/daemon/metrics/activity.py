@@ -2,12 +2,13 @@
 
 from typing import get_args
 
-from agentwatchd.core import decisions as de
-from agentwatchd.core.events import Event
-from agentwatchd.core.explain import ACTIVATIONS, ESCALATIONS, TRIPS
-from agentwatchd.core.names import HostName
+from agentwatchd.core.model import decisions as de
+from agentwatchd.core.model.events import Event
+from agentwatchd.core.model.traits import GENERIC
+from agentwatchd.core.present.explain import ACTIVATIONS, ESCALATIONS, TRIPS
 from agentwatchd.daemon.metrics.series import NONE, SHADOW, Shelf
 from agentwatchd.dispatch.attempt import Failed, Finished, Result
+from agentwatchd.hosts.catalog import TRAITS
 from agentwatchd.journal.engine import Engine, Round
 from agentwatchd.journal.outbox import HaltOrder, Message
 
@@ -41,7 +42,7 @@ class Activity:
         self._events = shelf.counter(
             "events",
             "Events stored, by their member's host",
-            host=(*get_args(HostName), NONE),
+            host=(*TRAITS, GENERIC, NONE),
             type=(kind.model_fields["type"].default for kind in get_args(Event)),
         )
         self._stalls = shelf.counter(

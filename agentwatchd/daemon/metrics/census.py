@@ -2,10 +2,10 @@
 
 from typing import get_args
 
-from agentwatchd.core.explain import ESCALATIONS
-from agentwatchd.core.holds import Hold, holds_on
-from agentwatchd.core.policy import Limits, Mode
-from agentwatchd.core.state import State
+from agentwatchd.core.model.policy import Limits, Mode
+from agentwatchd.core.model.state import State
+from agentwatchd.core.present.explain import ESCALATIONS
+from agentwatchd.core.rules.holds import Hold, holds_on
 from agentwatchd.core.world import World
 from agentwatchd.daemon.metrics.series import NONE, SHADOW, Shelf
 from agentwatchd.journal.engine import Engine

@@ -5,11 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentwatchd import __version__
-from agentwatchd.config.hosts import HOST_NAMES
+from agentwatchd.daemon.adapters import Hosts
 from agentwatchd.daemon.metrics.series import Shelf
 from agentwatchd.dispatch.alerting import Alerter
-from agentwatchd.hosts.registry import Hosts
+from agentwatchd.hosts.catalog import HOSTS
 from agentwatchd.journal.engine import Engine
+
+_NAMES = tuple(HOSTS)
 
 
 class Health:
@@ -24,15 +26,15 @@ class Health:
         self._channels = gauge("alert_channels", "Channels through which a person can be told")
         self._alerts = counter("alerts", "Attempts to tell a person", outcome=("sent", "failed"))
         self._last_event = gauge(
-            "host_last_event_timestamp_seconds", "When the host was last heard; 0 if never", host=HOST_NAMES
+            "host_last_event_timestamp_seconds", "When the host was last heard; 0 if never", host=_NAMES
         )
         self._by_detail = {
-            "connected": gauge("host_connected", "1 if the host is connected", host=HOST_NAMES),
-            "feed_up": gauge("host_feed_up", "1 while the adapter follows a live feed", host=HOST_NAMES),
-            "feed_failing": gauge("host_feed_failing", "1 while a feed cannot be followed", host=HOST_NAMES),
-            "skipped": counter("host_skipped_payloads", "Payloads of an unknown kind", host=HOST_NAMES),
-            "unknown_fields": counter("host_unknown_fields", "Payload fields that are new", host=HOST_NAMES),
-            "crashes": counter("host_crashes", "Crashes of the host's adapter", host=HOST_NAMES),
+            "connected": gauge("host_connected", "1 if the host is connected", host=_NAMES),
+            "feed_up": gauge("host_feed_up", "1 while the adapter follows a live feed", host=_NAMES),
+            "feed_failing": gauge("host_feed_failing", "1 while a feed cannot be followed", host=_NAMES),
+            "skipped": counter("host_skipped_payloads", "Payloads of an unknown kind", host=_NAMES),
+            "unknown_fields": counter("host_unknown_fields", "Payload fields that are new", host=_NAMES),
+            "crashes": counter("host_crashes", "Crashes of the host's adapter", host=_NAMES),
         }
 
     def take(self, *, journal_answers: bool) -> None:

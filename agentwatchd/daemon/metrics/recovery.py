@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from agentwatchd.core import decisions as de
-from agentwatchd.core import events as ev
-from agentwatchd.core.state import Member
+from agentwatchd.core.model import decisions as de
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.state import Member
 from agentwatchd.core.world import World
 from agentwatchd.daemon.metrics.series import SHADOW, Shelf
 from agentwatchd.journal.engine import Round

@@ -7,13 +7,13 @@ from pathlib import Path
 import anyio
 
 from agentwatchd.core.limits import OverLimit
-from agentwatchd.core.names import name_key
+from agentwatchd.core.model.names import name_key
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.hosts.agent_teams.files import APP, TeamFiles, is_team_name, team_names
 from agentwatchd.hosts.agent_teams.inbox import InboxChannel
 from agentwatchd.hosts.base import Host, HostContext, Json
 from agentwatchd.hosts.directory import Seat, Sighting
-from agentwatchd.hosts.teamfiles.watching import Watcher
+from agentwatchd.sessions.files.watching import Watcher
 
 _CLAUDE_CODES_OWN = re.compile(r"session-[0-9a-f]{8}")  # They share the directory.
 
@@ -92,3 +92,6 @@ class AgentTeams(Host):
     def details(self) -> Json:
         unreadable = {path: cause for problems in self._problems.values() for path, cause in problems.items()}
         return {"teams": len(self._teams), "unreadable": unreadable}
+
+
+ADAPTER = AgentTeams

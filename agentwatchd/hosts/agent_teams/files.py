@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.names import MAX_NAME, name_key, printable
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.names import MAX_NAME, name_key, printable
 from agentwatchd.core.world import World
 from agentwatchd.hosts.agent_teams import roster, tasks
 from agentwatchd.hosts.agent_teams.values import an_object, text
-from agentwatchd.hosts.teamfiles.mirroring import mirror_board, mirror_roster
-from agentwatchd.hosts.teamfiles.reading import JsonFile, JsonFolder
+from agentwatchd.sessions.files.reading import JsonFile, JsonFolder
+from agentwatchd.sessions.mirroring import mirror_board, mirror_roster
 
 APP = "Agent Teams AI"
 

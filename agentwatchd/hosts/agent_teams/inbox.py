@@ -9,11 +9,11 @@ from tempfile import NamedTemporaryFile
 
 import anyio
 
-from agentwatchd.core.agenda import PICKUP
-from agentwatchd.core.decisions import Nudge
-from agentwatchd.core.times import rfc3339
+from agentwatchd.core.model.agenda import PICKUP
+from agentwatchd.core.model.decisions import Nudge
+from agentwatchd.core.model.times import rfc3339
 from agentwatchd.dispatch.channel import Channel, Prompt
-from agentwatchd.hosts.teamfiles.inbox import Inbox, holding
+from agentwatchd.sessions.files.inbox import Inbox, holding
 
 ABANDONED_AFTER = 30.0
 

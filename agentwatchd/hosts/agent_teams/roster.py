@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from agentwatchd.core.names import MAX_NAME, HostName, name_key, printable
+from agentwatchd.core.model.names import MAX_NAME, HostName, name_key, printable
 from agentwatchd.hosts.agent_teams.values import Json, objects, text
 
 _RESERVED = ("", "user", "system")

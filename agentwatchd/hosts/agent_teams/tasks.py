@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from agentwatchd.core.events import MAX_LIST, Review, Task
-from agentwatchd.core.names import MAX_NAME, MAX_TEXT, printable
+from agentwatchd.core.model.events import MAX_LIST, Review, Task
+from agentwatchd.core.model.names import MAX_NAME, MAX_TEXT, printable
 from agentwatchd.hosts.agent_teams.values import Json, an_object, objects, text
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from agentwatchd.config.claude import HOOK_EVENTS
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.errors import UserError
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall
@@ -16,6 +15,7 @@ from agentwatchd.hosts.claude.intake import Intake
 from agentwatchd.hosts.claude.layout import LEAD, Layout
 from agentwatchd.hosts.claude.payload import UNUSED_HOOKS, Hook, is_foreign
 from agentwatchd.hosts.claude.roster import Roster
+from agentwatchd.hosts.claude.spec import HOOK_EVENTS
 from agentwatchd.hosts.claude.translate import reply_to
 from agentwatchd.hosts.directory import Seat, Sighting
 from agentwatchd.hosts.hooks import HookOrigin
@@ -88,3 +88,6 @@ class Claude(Host):
         """Asked after the bindings, so that a lead whom its user has bound keeps that seat."""
         conversation = self._roster.conversations.get(sighting.session)
         return Seat(conversation.leads, LEAD) if conversation and conversation.leads else None
+
+
+ADAPTER = Claude

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.state import Member
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.state import Member
 from agentwatchd.core.world import World
 from agentwatchd.hosts.claude.conversation import Conversation
 from agentwatchd.hosts.claude.layout import LEAD
 from agentwatchd.hosts.claude.tasks import as_todos
 from agentwatchd.hosts.directory import who_is
-from agentwatchd.hosts.teamfiles.mirroring import mirror_board, mirror_roster
+from agentwatchd.sessions.mirroring import mirror_board, mirror_roster
 
 SOURCE = "Claude Code's task list"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import anyio
 
-from agentwatchd.core.messages import SERVER_NAME
+from agentwatchd.core.model.traits import SERVER_NAME
 from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt, Target
 from agentwatchd.hosts.claude.conversation import Conversation
 from agentwatchd.hosts.claude.follower import Follower
@@ -17,8 +17,8 @@ from agentwatchd.hosts.claude.layout import LEAD
 from agentwatchd.hosts.claude.roster import Roster
 from agentwatchd.hosts.claude.transcript import ending_of, read_tail
 from agentwatchd.hosts.journalled import find_session
-from agentwatchd.hosts.teamfiles.inbox import Inbox
 from agentwatchd.journal.engine import Engine
+from agentwatchd.sessions.files.inbox import Inbox
 
 TURN_WAIT = 15.0  # Nothing is written back, so only the turn that follows confirms a message.
 

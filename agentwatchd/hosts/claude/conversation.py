@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from agentwatchd.core.events import MAX_LIST, Task
-from agentwatchd.core.state import Member, Session
-from agentwatchd.core.times import LONG_AGO
+from agentwatchd.core.model.events import MAX_LIST, Task
+from agentwatchd.core.model.state import Member, Session
+from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.core.world import World
 from agentwatchd.hosts.claude.layout import Status, TeamConfig, Teammate
-from agentwatchd.hosts.teamfiles.reading import JsonFile, JsonFolder
+from agentwatchd.sessions.files.reading import JsonFile, JsonFolder
 
 K = TypeVar("K")
 V = TypeVar("V")

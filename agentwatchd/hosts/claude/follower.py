@@ -9,7 +9,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from agentwatchd.core.state import Member, Session
+from agentwatchd.core.model.state import Member, Session
 from agentwatchd.core.world import World
 from agentwatchd.errors import UserError
 from agentwatchd.hosts.claude import processes
@@ -22,10 +22,10 @@ from agentwatchd.hosts.claude.tasks import parse_task
 from agentwatchd.hosts.claude.transcript import Ending, ending_of, read_tail
 from agentwatchd.hosts.directory import Seat, sessions_of
 from agentwatchd.hosts.exiting import wait_for_exit
-from agentwatchd.hosts.teamfiles.reading import JsonFile, JsonFolder
-from agentwatchd.hosts.teamfiles.watching import Watcher
 from agentwatchd.journal.engine import Engine
 from agentwatchd.journal.transaction import Transaction
+from agentwatchd.sessions.files.reading import JsonFile, JsonFolder
+from agentwatchd.sessions.files.watching import Watcher
 
 log = structlog.get_logger()
 

@@ -3,10 +3,9 @@
 import time
 from dataclasses import dataclass, field
 
-from agentwatchd.config.claude import TOOL_HOOKS
-from agentwatchd.core import events as ev
-from agentwatchd.core.messages import SERVER_NAME
-from agentwatchd.core.state import Session
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.state import Session
+from agentwatchd.core.model.traits import SERVER_NAME
 from agentwatchd.hosts.base import HostContext
 from agentwatchd.hosts.claude.agenda import agenda_events
 from agentwatchd.hosts.claude.conversation import Conversation, Recent, is_in_process
@@ -16,6 +15,7 @@ from agentwatchd.hosts.claude.payload import Hook
 from agentwatchd.hosts.claude.roster import Roster
 from agentwatchd.hosts.claude.seating import agent_sighting, pane_seat
 from agentwatchd.hosts.claude.silences import GRACE
+from agentwatchd.hosts.claude.spec import TOOL_HOOKS
 from agentwatchd.hosts.claude.tasks import TASK_TOOLS, follow_call
 from agentwatchd.hosts.claude.translate import Situation, origin_of, translate
 from agentwatchd.hosts.directory import Seat, Sighting, Who, who_is

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from agentwatchd.core.names import Name
+from agentwatchd.core.model.names import Name
 
 LEAD = "team-lead"
 TEAM_NAME = re.compile(r"session-[A-Za-z0-9_-]{1,40}")

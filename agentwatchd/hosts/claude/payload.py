@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from agentwatchd.core.names import Label, Name, Text
+from agentwatchd.core.model.names import Label, Name, Text
 
 # Known, and of no use. TaskCompleted even fires for tasks that are still in progress.
 UNUSED_HOOKS = ("TeammateIdle", "TaskCreated", "TaskCompleted", "PreCompact", "PostCompact")

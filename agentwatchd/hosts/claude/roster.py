@@ -7,7 +7,7 @@ from typing import Literal
 
 import anyio
 
-from agentwatchd.core import events as ev
+from agentwatchd.core.model import events as ev
 from agentwatchd.core.world import World
 from agentwatchd.hosts.claude.agenda import disbanding_events
 from agentwatchd.hosts.claude.conversation import Conversation, Recent, agents_of, is_in_process

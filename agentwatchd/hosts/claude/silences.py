@@ -7,9 +7,9 @@ So a difference between the two ends a turn only once it has stood for `GRACE`.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.state import Member, Session
-from agentwatchd.core.times import LONG_AGO
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.state import Member, Session
+from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.core.world import World
 from agentwatchd.hosts.claude.conversation import Conversation, agents_of
 from agentwatchd.hosts.claude.layout import Status

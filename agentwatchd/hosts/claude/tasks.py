@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from agentwatchd.core.events import MAX_LIST, Task, TaskStatus, Todo
+from agentwatchd.core.model.events import MAX_LIST, Task, TaskStatus, Todo
 from agentwatchd.hosts.claude.payload import ToolCall
 
 TASK_TOOLS = ("TaskCreate", "TaskUpdate", "TodoWrite")

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from agentwatchd.core.events import TurnOutcome
-from agentwatchd.core.names import whole_characters
-from agentwatchd.core.times import LONG_AGO
+from agentwatchd.core.model.events import TurnOutcome
+from agentwatchd.core.model.names import whole_characters
+from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.hosts.base import ends_on_question
 from agentwatchd.hosts.claude.translate import outcome_of
 

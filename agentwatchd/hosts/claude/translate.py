@@ -3,8 +3,8 @@
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.messages import MARK
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.present.messages import MARK
 from agentwatchd.hosts.base import Json, ends_on_question, halt_message
 from agentwatchd.hosts.claude.payload import Hook, ToolCall
 from agentwatchd.hosts.directory import Who

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import anyio
 
-from agentwatchd.config.codex import HOOK_EVENTS
-from agentwatchd.core import events as ev
-from agentwatchd.core.decisions import Halt
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.decisions import Halt
 from agentwatchd.core.world import World
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.hosts.base import Host, HostContext, Json, McpCall, halt_message
@@ -17,6 +16,7 @@ from agentwatchd.hosts.codex.channel import ThreadChannel
 from agentwatchd.hosts.codex.exits import Exits
 from agentwatchd.hosts.codex.feed import Feed
 from agentwatchd.hosts.codex.hooks import Hook, HookTranslator
+from agentwatchd.hosts.codex.spec import HOOK_EVENTS
 from agentwatchd.hosts.directory import Sighting, Who, subagent_ends
 from agentwatchd.hosts.hooks import HookOrigin
 from agentwatchd.hosts.journalled import halt_of, session_of, stamped
@@ -155,3 +155,6 @@ class Codex(Host):
 
 def _refusal(halt: Halt) -> Json:
     return {"continue": False, "stopReason": halt_message(halt)}
+
+
+ADAPTER = Codex

@@ -6,7 +6,7 @@ import anyio
 import psutil
 from anyio.abc import TaskGroup
 
-from agentwatchd.core import events as ev
+from agentwatchd.core.model import events as ev
 from agentwatchd.hosts.directory import subagent_ends, who_is
 from agentwatchd.hosts.exiting import wait_for_exit
 from agentwatchd.hosts.journalled import find_session

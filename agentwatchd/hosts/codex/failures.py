@@ -2,7 +2,7 @@
 
 import re
 
-from agentwatchd.core.events import TurnOutcome
+from agentwatchd.core.model.events import TurnOutcome
 
 USAGE_LIMIT = "usageLimitExceeded"
 _RATE_LIMITED = {USAGE_LIMIT, "rateLimitExceeded"}

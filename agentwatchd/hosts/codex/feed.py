@@ -7,14 +7,14 @@ from pathlib import Path
 import anyio
 from pydantic import ValidationError
 
-from agentwatchd.core import events as ev
+from agentwatchd.core.model import events as ev
 from agentwatchd.hosts.base import HostContext
 from agentwatchd.hosts.codex import rpc
 from agentwatchd.hosts.codex.server import Server
 from agentwatchd.hosts.codex.thread import Thread
 from agentwatchd.hosts.directory import sessions_of, who_is
-from agentwatchd.hosts.teamfiles.watching import Watcher
 from agentwatchd.journal.transaction import Transaction
+from agentwatchd.sessions.files.watching import Watcher
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 30.0
 SECOND_LOOK = 0.3

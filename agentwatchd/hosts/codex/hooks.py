@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.messages import MARK
-from agentwatchd.core.names import Name, Text
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.names import Name, Text
+from agentwatchd.core.present.messages import MARK
 from agentwatchd.hosts.codex.failures import outcome_of_text
 from agentwatchd.hosts.codex.work import Calls, Digest, Plan
 from agentwatchd.hosts.directory import Who

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.messages import MARK
-from agentwatchd.core.state import Session
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.state import Session
+from agentwatchd.core.present.messages import MARK
 from agentwatchd.hosts.base import Json, ends_on_question
 from agentwatchd.hosts.codex.failures import USAGE_LIMIT, outcome_of_info
 from agentwatchd.hosts.codex.wire import Item, Notification, Status, Turn, UserMessage

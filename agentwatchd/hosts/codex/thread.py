@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import anyio
 from pydantic import ValidationError
 
-from agentwatchd.core import events as ev
 from agentwatchd.core.limits import OverLimit
+from agentwatchd.core.model import events as ev
 from agentwatchd.hosts.codex.notifications import Translator
 from agentwatchd.hosts.codex.presence import connections
 from agentwatchd.hosts.codex.rpc import Gone, Refused

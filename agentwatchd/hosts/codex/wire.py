@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from agentwatchd.core.names import Name, Text
+from agentwatchd.core.model.names import Name, Text
 
 Seconds = Annotated[float, Field(ge=0, le=1e10)]
 Milliseconds = Annotated[float, Field(ge=0, le=1e13)]

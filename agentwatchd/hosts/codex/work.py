@@ -4,8 +4,8 @@ from typing import Literal, Protocol
 
 from pydantic import BaseModel, Field
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.names import MAX_NAME, MAX_TEXT
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.names import MAX_NAME, MAX_TEXT
 from agentwatchd.hosts.directory import Who
 from agentwatchd.hosts.journalled import fitting
 

@@ -10,10 +10,10 @@ import structlog
 from anyio.abc import TaskGroup
 from pydantic import BaseModel, Field, ValidationError
 
-from agentwatchd.core.messages import SERVER_NAME
-from agentwatchd.core.names import Name
-from agentwatchd.core.state import Session
-from agentwatchd.core.times import HOUR, MINUTE
+from agentwatchd.core.model.names import Name
+from agentwatchd.core.model.state import Session
+from agentwatchd.core.model.times import HOUR, MINUTE
+from agentwatchd.core.model.traits import SERVER_NAME
 from agentwatchd.core.world import World
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.dispatch.stream import Subscriber
@@ -72,7 +72,9 @@ class OpenCode(Host):
                 known = await self._journalled(lambda _session: True)
                 await self._follower.go_blind(known)
                 self._soon(partial(self._give_up_after_restart, known))
-                await (self._attach() if self.context.settings.hosts.opencode.url else anyio.sleep_forever())
+                await (
+                    self._attach() if self.context.settings.of_host("opencode").url else anyio.sleep_forever()
+                )
         finally:
             self._tasks = None
 
@@ -134,7 +136,7 @@ class OpenCode(Host):
         while True:
             started = anyio.current_time()
             try:
-                async with ServerLink.open(self.context.settings.hosts.opencode) as link:
+                async with ServerLink.open(self.context.settings.of_host("opencode")) as link:
                     await self._follow_server(link)
                 problem = "the server closed its event stream"
             except (*_SETBACKS, UserError) as error:
@@ -260,7 +262,7 @@ class OpenCode(Host):
     def details(self) -> Json:
         plugins = len(self._follower.plugins)
         counts: Json = {"plugins": plugins, "sessions": len(self._follower.sessions)}
-        if self.context.settings.hosts.opencode.url is None:
+        if self.context.settings.of_host("opencode").url is None:
             return counts | {"feed_up": plugins > 0, "feed_failing": False}
         problem = self._server_problem
         return counts | {"feed_up": not problem, "feed_failing": bool(problem), "server_problem": problem}
@@ -276,3 +278,6 @@ def _is_wanted(known: Session | None, idle_for: float, now: float) -> bool:
     if known and known.ended == "closed":  # As after `/new`, unless it has worked since.
         return idle_for < min(RECENT, now - known.ended_at)
     return idle_for < RECENT or known is not None
+
+
+ADAPTER = OpenCode

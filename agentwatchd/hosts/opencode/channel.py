@@ -5,7 +5,7 @@ from contextlib import suppress
 import anyio
 from pydantic import TypeAdapter
 
-from agentwatchd.core.messages import SERVER_NAME
+from agentwatchd.core.model.traits import SERVER_NAME
 from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt
 from agentwatchd.hosts.base import Json
 from agentwatchd.hosts.opencode import wire

@@ -11,9 +11,9 @@ import anyio
 import structlog
 from pydantic import ValidationError
 
-from agentwatchd.core import events as ev
 from agentwatchd.core.limits import OverLimit
-from agentwatchd.core.state import Session
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.state import Session
 from agentwatchd.core.world import World
 from agentwatchd.dispatch.channel import NotSent
 from agentwatchd.hosts.base import HostContext
@@ -74,7 +74,7 @@ class Follower:
         self.sessions: OrderedDict[str, Followed] = OrderedDict()  # The least lately active first.
         self.plugins: dict[str, PluginLink] = {}
         self.changed = anyio.Event()
-        url = context.settings.hosts.opencode.url
+        url = context.settings.of_host("opencode").url
         self._server = url and url.rpartition("@")[2].rstrip("/")
         self._seen: OrderedDict[str, None] = OrderedDict()
         self._dropped: list[str] = []

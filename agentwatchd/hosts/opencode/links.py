@@ -10,14 +10,14 @@ import anyio
 import httpx2
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from agentwatchd.config.hosts import OpenCodeSettings
-from agentwatchd.config.loading import read_text
-from agentwatchd.core.names import Name
+from agentwatchd.core.model.names import Name
 from agentwatchd.dispatch.stream import Subscriber
 from agentwatchd.hosts.base import Json
 from agentwatchd.hosts.hooks import HookOrigin
 from agentwatchd.hosts.opencode import wire
+from agentwatchd.hosts.opencode.spec import OpenCodeSettings
 from agentwatchd.hosts.opencode.translate import ACTIVITY_EVERY, Mode
+from agentwatchd.settings.files import read_text
 
 T = TypeVar("T")
 

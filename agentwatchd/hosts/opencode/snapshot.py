@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 from pydantic import TypeAdapter
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.state import Session
-from agentwatchd.core.times import LONG_AGO
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.state import Session
+from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.hosts.journalled import revised
 from agentwatchd.hosts.opencode import wire
 from agentwatchd.hosts.opencode.links import Link

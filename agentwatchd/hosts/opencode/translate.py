@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.messages import MARK, SERVER_NAME
-from agentwatchd.core.runtime import MAX_OPEN
+from agentwatchd.core.apply.turns import MAX_OPEN
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.traits import SERVER_NAME
+from agentwatchd.core.present.messages import MARK
 from agentwatchd.hosts.base import ends_on_question
 from agentwatchd.hosts.journalled import fitting
 from agentwatchd.hosts.opencode import wire

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AliasPath, BaseModel, ConfigDict, Field, StringConstraints
 from pydantic_core import from_json
 
-from agentwatchd.core.names import MAX_NAME, MAX_TEXT, whole_characters
+from agentwatchd.core.model.names import MAX_NAME, MAX_TEXT, whole_characters
 
 SessionId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
 Short = Annotated[str, AfterValidator(lambda text: text[:MAX_NAME])]

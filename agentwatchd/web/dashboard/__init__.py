@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.types import ASGIApp
 
-from agentwatchd.core.names import Label, Name
+from agentwatchd.core.model.names import Label, Name
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.web.access import DASHBOARD_API
 from agentwatchd.web.dashboard import signin

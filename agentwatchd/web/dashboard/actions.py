@@ -7,15 +7,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
-from agentwatchd.config.settings import PositiveDuration
-from agentwatchd.core import events as ev
-from agentwatchd.core.explain import explain
 from agentwatchd.core.lookup import find_member, find_team
-from agentwatchd.core.names import Name
-from agentwatchd.core.state import WHOLE_TEAM, Member, Team
-from agentwatchd.core.times import LONG_AGO, format_duration
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.names import Name
+from agentwatchd.core.model.state import WHOLE_TEAM, Member, Team
+from agentwatchd.core.model.times import LONG_AGO, format_duration
+from agentwatchd.core.present.explain import explain
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.journal.transaction import Transaction
+from agentwatchd.settings.sections import PositiveDuration
 from agentwatchd.web.http import Refusal, json_reply, parse, read_body
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.agenda import finished, under_review
 from agentwatchd.core.lookup import find_team
-from agentwatchd.core.messages import SNAGS
-from agentwatchd.core.names import name_key
-from agentwatchd.core.state import Team
-from agentwatchd.core.views import task_view
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.agenda import finished, under_review
+from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.state import Team
+from agentwatchd.core.present.messages import SNAGS
+from agentwatchd.core.present.views import task_view
 from agentwatchd.core.world import World
 from agentwatchd.journal.transaction import Transaction
 from agentwatchd.web.dashboard.live import Canvas, Log, Panel

@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.explain import explain
 from agentwatchd.core.lookup import find_member
-from agentwatchd.core.messages import owed
-from agentwatchd.core.names import name_key
-from agentwatchd.core.views import member_view
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.names import name_key
+from agentwatchd.core.present.explain import explain
+from agentwatchd.core.present.messages import owed
+from agentwatchd.core.present.views import member_view
 from agentwatchd.core.world import World
 from agentwatchd.journal.transaction import Transaction
 from agentwatchd.web.dashboard.live import Canvas, Log, Panel

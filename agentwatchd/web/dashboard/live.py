@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import anyio
 from pydantic_core import from_json, to_json
 
-from agentwatchd.core.policy import Rulebook
-from agentwatchd.core.times import DAY, FOREVER
+from agentwatchd.core.model.policy import Rulebook
+from agentwatchd.core.model.times import DAY, FOREVER
 from agentwatchd.core.world import World
 from agentwatchd.errors import NotFound
 from agentwatchd.journal.engine import Engine, Round, Unavailable

@@ -4,12 +4,12 @@ from functools import partial
 
 import anyio
 
-from agentwatchd.core import events as ev
-from agentwatchd.core.decisions import Forget, Woke
 from agentwatchd.core.lookup import find_team
-from agentwatchd.core.names import name_key
-from agentwatchd.core.state import Member, Team
-from agentwatchd.core.times import FOREVER
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.decisions import Forget, Woke
+from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.state import Member, Team
+from agentwatchd.core.model.times import FOREVER
 from agentwatchd.core.world import World
 from agentwatchd.journal.transaction import Transaction
 from agentwatchd.web.dashboard.live import Canvas, Panel

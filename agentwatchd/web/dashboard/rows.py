@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agentwatchd.core import views
-from agentwatchd.core.explain import ESCALATIONS, explain_incident
-from agentwatchd.core.holds import holds_on
-from agentwatchd.core.state import WHOLE_TEAM, Incident, Member, Team
-from agentwatchd.core.times import FOREVER, LONG_AGO, MINUTE
+from agentwatchd.core.model.state import WHOLE_TEAM, Incident, Member, Team
+from agentwatchd.core.model.times import FOREVER, LONG_AGO, MINUTE
+from agentwatchd.core.present import views
+from agentwatchd.core.present.explain import ESCALATIONS, explain_incident
+from agentwatchd.core.rules.holds import holds_on
 from agentwatchd.web.dashboard.wording import hold_label, sentence, status
 
 Part = dict[str, Any]

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
-from agentwatchd.core.times import MINUTE
+from agentwatchd.core.model.times import MINUTE
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.web.access import DASHBOARD_API, make_pass, signature
 from agentwatchd.web.http import MIB, Endpoint, Refusal, json_reply, parse, read_body

@@ -5,10 +5,10 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from agentwatchd.core.explain import ACTIVATIONS, TRIPS, Finding, what_happened
-from agentwatchd.core.holds import Hold
-from agentwatchd.core.state import Member, Team
-from agentwatchd.core.views import moment
+from agentwatchd.core.model.state import Member, Team
+from agentwatchd.core.present.explain import ACTIVATIONS, TRIPS, Finding, what_happened
+from agentwatchd.core.present.views import moment
+from agentwatchd.core.rules.holds import Hold
 
 HOLD_LABELS: dict[Hold, str] = {
     "paused": "Paused",

@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
-from agentwatchd.core.agenda import finished
-from agentwatchd.core.events import TaskUpdated
-from agentwatchd.core.messages import LIST_TOOL, UPDATE_TOOL
-from agentwatchd.core.taskwork import TaskChange, changed_task
-from agentwatchd.core.views import task_view
+from agentwatchd.core.apply.task_changes import TaskChange, changed_task
+from agentwatchd.core.model.agenda import finished
+from agentwatchd.core.model.events import TaskUpdated
+from agentwatchd.core.present.messages import LIST_TOOL, UPDATE_TOOL
+from agentwatchd.core.present.views import task_view
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import Conflict

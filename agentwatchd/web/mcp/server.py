@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from agentwatchd import __version__
-from agentwatchd.core.messages import SERVER_NAME
+from agentwatchd.core.model.traits import SERVER_NAME
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import UserError
 from agentwatchd.hosts.base import McpCall

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from agentwatchd.core.lookup import find_member
-from agentwatchd.core.names import Label, name_key, quoted
-from agentwatchd.core.state import Member
+from agentwatchd.core.model.names import Label, name_key, quoted
+from agentwatchd.core.model.state import Member
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import UserError

@@ -4,12 +4,12 @@ import hmac
 
 from pydantic import Field
 
-from agentwatchd.core.decisions import Accept, Refuse
-from agentwatchd.core.events import MAX_LIST, Report, ReportState
-from agentwatchd.core.messages import REPORT_TOOL, STATUS_TOOL
-from agentwatchd.core.names import Label, Text
-from agentwatchd.core.state import Member
-from agentwatchd.core.times import format_duration
+from agentwatchd.core.model.decisions import Accept, Refuse
+from agentwatchd.core.model.events import MAX_LIST, Report, ReportState
+from agentwatchd.core.model.names import Label, Text
+from agentwatchd.core.model.state import Member
+from agentwatchd.core.model.times import format_duration
+from agentwatchd.core.present.messages import REPORT_TOOL, STATUS_TOOL
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.hosts.base import Json

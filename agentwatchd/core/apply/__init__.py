@@ -1,0 +1,1 @@
+"""What events and decisions do to state."""

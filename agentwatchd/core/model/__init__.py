@@ -1,0 +1,1 @@
+"""What there is: events, decisions, remembered state and thresholds."""

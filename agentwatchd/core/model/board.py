@@ -1,0 +1,100 @@
+"""A team's tasks, indexed so that a change costs what it touches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, TypeVar
+
+from pydantic import Field, GetPydanticSchema
+from pydantic_core import core_schema
+
+from agentwatchd.core.model.agenda import finished, owner_of, reviewer_of
+from agentwatchd.core.model.events import Task
+
+T = TypeVar("T")
+# Left out of checkpoints, and rebuilt from what is in them.
+Derived = Annotated[T, GetPydanticSchema(lambda _type, _next: core_schema.any_schema()), Field(exclude=True)]
+Index = dict[str, dict[str, None]]  # The inner dict is a set that keeps its order.
+
+
+@dataclass(slots=True)
+class Board:
+    tasks: dict[str, Task] = field(default_factory=dict)
+    # When each task last changed in more than its title, or one of its dependencies did.
+    changed_at: dict[str, float] = field(default_factory=dict)
+    # The kinds of progress that each task has already earned someone.
+    credited: dict[str, list[str]] = field(default_factory=dict)
+    source: str | None = None
+    by_person: Derived[Index] = field(default_factory=dict)
+    dependents: Derived[Index] = field(default_factory=dict)
+
+    def replace(self, task_id: str, task: Task | None) -> None:
+        old = self.tasks.get(task_id)
+        if old and task and _linked_by(old) == _linked_by(task):
+            self.tasks[task_id] = task
+            return
+        if old:
+            for index, key in self._links(old):
+                del index[key][task_id]
+                if not index[key]:
+                    del index[key]
+        if task:
+            self.tasks[task_id] = task
+            self.link(task)
+        else:
+            for table in (self.tasks, self.changed_at, self.credited):
+                table.pop(task_id, None)
+
+    def link(self, task: Task) -> None:
+        for index, key in self._links(task):
+            index.setdefault(key, {})[task.id] = None
+
+    def _links(self, task: Task) -> Iterator[tuple[Index, str]]:
+        """Unowned tasks are filed under the empty name."""
+        if not finished(task):
+            owner, reviewer = owner_of(task), reviewer_of(task)
+            yield self.by_person, owner
+            if reviewer and reviewer != owner:
+                yield self.by_person, reviewer
+            for dependency in set(task.blocked_by):
+                yield self.dependents, dependency
+
+    def dependency_state(self, task: Task) -> tuple[bool, bool]:
+        """Whether a dependency is waiting, and whether one is broken."""
+        waiting = broken = False
+        for dependency in map(self.tasks.get, task.blocked_by):
+            if dependency is None:
+                broken = True
+            elif not finished(dependency):
+                waiting = True
+        return waiting, broken
+
+    def waiting_on(self, task: Task) -> list[str]:
+        return [name for name in task.blocked_by if (other := self.tasks.get(name)) and not finished(other)]
+
+    def chain_ends(self) -> dict[str, str]:
+        """For each waiting task, the task at the end of its chain; in a cycle, where the chain closes."""
+        ends: dict[str, str] = {}
+        for start, task in self.tasks.items():
+            if not task.blocked_by or finished(task):
+                continue
+            path: dict[str, None] = {}
+            current = start
+            while current not in ends and current not in path:
+                if not (ahead := self.waiting_on(self.tasks[current])):
+                    break
+                path[current] = None
+                current = ahead[0]
+            ends.update(dict.fromkeys(path, ends.get(current, current)))
+        return ends
+
+    def credit(self, task_id: str, kind: str) -> bool:
+        """True the first time, so that reopening a task earns nothing."""
+        kinds = self.credited.setdefault(task_id, [])
+        if kind in kinds:
+            return False
+        kinds.append(kind)
+        return True
+
+
+def _linked_by(task: Task) -> object:
+    return task.owner, task.review, task.blocked_by, task.status == "completed"

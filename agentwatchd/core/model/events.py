@@ -1,0 +1,263 @@
+"""Everything that can be told to the supervisor."""
+
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import PydanticUseDefault
+
+from agentwatchd.core.model.names import HostName, Label, Name, Text
+from agentwatchd.core.model.times import Timestamp
+from agentwatchd.core.model.traits import GENERIC
+
+MAX_LIST = 1000
+
+TaskStatus = Literal["pending", "in_progress", "completed"]
+ReviewState = Literal["requested", "started", "changes_requested", "approved"]
+ReportState = Literal["still_working", "blocked", "caught_up"]
+Origin = Literal["person", "nudge", "host"]
+TurnOutcome = Literal["completed", "failed", "interrupted", "rate_limited", "fatal"]
+Ending = Literal["announces", "progress", "offers", "unclear", "done", "needs_person", "degenerate"]
+
+T = TypeVar("T")
+
+
+def _default_if_null(value: object) -> object:
+    if value is None:
+        raise PydanticUseDefault
+    return value
+
+
+# Many encoders write null for a field that is not set.
+OrNull = Annotated[T, BeforeValidator(_default_if_null)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
+
+
+class Review(Model):
+    id: OrNull[Label] = ""
+    reviewer: Label | None = None
+    state: ReviewState
+
+
+class Task(Model):
+    id: Name
+    subject: OrNull[Text] = ""
+    status: TaskStatus
+    owner: Label | None = None
+    blocked_by: OrNull[Annotated[tuple[Name, ...], Field(max_length=MAX_LIST, fail_fast=True)]] = ()
+    needs_clarification: Literal["lead", "user"] | None = None
+    review: Review | None = None
+    note: Text | None = Field(None, description="The last word of its reviewer or lead")
+
+
+class Todo(Model):
+    text: Text
+    status: Literal["pending", "in_progress", "completed", "cancelled"]
+
+
+class TeamEvent(Model):
+    team: Name
+    id: Annotated[str, Field(min_length=1, max_length=500)] | None = None
+    at: Timestamp | None = None
+    received: Timestamp | None = Field(None, description="In an export: when the daemon took the event")
+
+
+class MemberEvent(TeamEvent):
+    member: Name
+
+
+class RuntimeEvent(MemberEvent):
+    session: Name | None = None
+
+
+# The board
+
+
+class MemberJoined(MemberEvent):
+    type: Literal["member_joined"] = "member_joined"
+    host: OrNull[HostName] = GENERIC
+    lead: OrNull[bool] = False
+
+
+class MemberLeft(MemberEvent):
+    type: Literal["member_left"] = "member_left"
+
+
+class TaskUpdated(TeamEvent):
+    type: Literal["task_updated"] = "task_updated"
+    task: Task
+
+
+class TaskDeleted(TeamEvent):
+    type: Literal["task_deleted"] = "task_deleted"
+    task_id: Name
+
+
+class BoardMirrored(TeamEvent):
+    """The board is a copy of a host's files, so it is changed there."""
+
+    type: Literal["board_mirrored"] = "board_mirrored"
+    source: Text | None = Field(None, description="Where to change it; null hands the board to the daemon")
+    shadow: bool = Field(False, description="The team's mode is `shadow` unless configured")
+
+
+class TodosReplaced(MemberEvent):
+    type: Literal["todos_replaced"] = "todos_replaced"
+    todos: Annotated[tuple[Todo, ...], Field(max_length=MAX_LIST, fail_fast=True)]
+    session: Name | None = Field(None, description="A list from any session but the root is ignored")
+
+
+class Report(MemberEvent):
+    type: Literal["report"] = "report"
+    state: ReportState
+    note: Text | None = None
+    fingerprint: Label | None = None
+    task_ids: OrNull[Annotated[tuple[Text, ...], Field(max_length=MAX_LIST, fail_fast=True)]] = ()
+    lease: float | None = None
+    failed_check: Literal["identity_mismatch", "invalid_report_token"] | None = Field(
+        None, description="Set by the MCP server, which alone can check a caller and its token"
+    )
+
+
+# Runtime
+
+
+class SessionStarted(RuntimeEvent):
+    type: Literal["session_started"] = "session_started"
+    parent: Name | None = None
+    host: HostName | None = Field(None, description="Set by the adapter that serves this session")
+    cwd: Text | None = None
+    transcript: Text | None = None
+    headless: bool = Field(False, description="The session cannot be woken once its turn has ended")
+    run: Name | None = Field(None, description="The `agentwatchd run` that supervises it")
+    solo: bool = Field(False, description="The team was made up for this session alone")
+
+
+class SessionEnded(RuntimeEvent):
+    type: Literal["session_ended"] = "session_ended"
+    outcome: OrNull[Literal["closed", "lost"]] = "closed"
+
+
+class TurnStarted(RuntimeEvent):
+    type: Literal["turn_started"] = "turn_started"
+    origin: Origin | None = None
+
+
+class TurnSettled(RuntimeEvent):
+    type: Literal["turn_settled"] = "turn_settled"
+    outcome: OrNull[TurnOutcome] = "completed"
+    retry_at: Timestamp | None = None
+    background: OrNull[Annotated[int, Field(ge=0, le=1_000_000)]] = 0
+    asked: OrNull[bool] = False
+    can_continue: bool = Field(False, description="The host is waiting, and takes a nudge in the reply")
+
+
+class Step(RuntimeEvent):
+    type: Literal["step"] = "step"
+    empty: OrNull[bool] = False
+
+
+class ToolStarted(RuntimeEvent):
+    type: Literal["tool_started"] = "tool_started"
+    call: Label = ""
+    tool: Label = ""
+
+
+class ToolFinished(RuntimeEvent):
+    type: Literal["tool_finished"] = "tool_finished"
+    call: Label = ""
+    tool: Label = ""
+    digest: Label | None = None
+
+
+class RuntimeActivity(RuntimeEvent):
+    type: Literal["runtime_activity"] = "runtime_activity"
+
+
+class ProviderWaiting(RuntimeEvent):
+    type: Literal["provider_waiting"] = "provider_waiting"
+    retry_at: Timestamp | None = None
+
+
+class InputRequested(RuntimeEvent):
+    type: Literal["input_requested"] = "input_requested"
+    request: OrNull[Label] = ""
+    kind: OrNull[Literal["permission", "question"]] = "permission"
+
+
+class InputResolved(RuntimeEvent):
+    type: Literal["input_resolved"] = "input_resolved"
+    request: OrNull[Label] = ""
+    kind: OrNull[Literal["permission", "question"]] = "permission"
+
+
+# The feed
+
+
+class FeedLost(MemberEvent):
+    type: Literal["feed_lost"] = "feed_lost"
+
+
+class FeedRestored(MemberEvent):
+    type: Literal["feed_restored"] = "feed_restored"
+
+
+# The operator
+
+
+class Paused(TeamEvent):
+    type: Literal["paused"] = "paused"
+    member: Name | None = None
+    until: Timestamp | None = None
+
+
+class Resumed(TeamEvent):
+    type: Literal["resumed"] = "resumed"
+    member: Name | None = None
+
+
+class NudgeRequested(MemberEvent):
+    type: Literal["nudge_requested"] = "nudge_requested"
+
+
+class BreakerReset(MemberEvent):
+    type: Literal["breaker_reset"] = "breaker_reset"
+    session: Name | None = None
+
+
+class Bound(MemberEvent):
+    """A host's session, or new ones in a directory, are this member. With neither, its bindings end."""
+
+    type: Literal["bound"] = "bound"
+    session: Name | None = None
+    cwd: Text | None = None
+
+
+# Naming an unknown member in one of these does not make it exist.
+CREATES_NOTHING = (Report, MemberLeft, FeedLost, FeedRestored, NudgeRequested, BreakerReset)
+OperatorEvent = Paused | Resumed | NudgeRequested | BreakerReset | Bound | BoardMirrored
+Event = (
+    MemberJoined
+    | MemberLeft
+    | TaskUpdated
+    | TaskDeleted
+    | TodosReplaced
+    | Report
+    | SessionStarted
+    | SessionEnded
+    | TurnStarted
+    | TurnSettled
+    | Step
+    | ToolStarted
+    | ToolFinished
+    | RuntimeActivity
+    | ProviderWaiting
+    | InputRequested
+    | InputResolved
+    | FeedLost
+    | FeedRestored
+    | OperatorEvent
+)
+TaggedEvent = Annotated[Event, Field(discriminator="type")]

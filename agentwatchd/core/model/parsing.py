@@ -1,0 +1,80 @@
+"""Bytes to events, with errors that name the position and the field."""
+
+from codecs import BOM_UTF8
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Annotated
+
+from pydantic import FailFast, TypeAdapter, ValidationError
+
+from agentwatchd.core.model.events import Event, MemberJoined, SessionStarted, Step, TaggedEvent
+from agentwatchd.core.model.names import name_key, printable
+from agentwatchd.core.model.traits import host_problem
+from agentwatchd.errors import UserError, field_path
+
+NAME_A_HOST = frozenset({MemberJoined, SessionStarted})
+_ONE: TypeAdapter[Event] = TypeAdapter(TaggedEvent)
+_MANY: TypeAdapter[list[Event]] = TypeAdapter(Annotated[list[TaggedEvent], FailFast()])
+
+
+class BadEvent(UserError):
+    """`position` counts from 1: an array's element, or a line."""
+
+    def __init__(self, unit: str, position: int, field: str, problem: str) -> None:
+        super().__init__(f"{unit} {position}: {f'{field}: ' if field else ''}{printable(problem)[:600]}")
+        self.position = position
+        self.field = field
+
+
+def _explain(error: ValidationError, unit: str, position: int) -> BadEvent:
+    first = error.errors(include_url=False, include_input=False)[0]
+    location = list(first["loc"])
+    if location and isinstance(index := location[0], int):
+        position, location = index + 1, location[1:]
+    problem = first["msg"].replace("at line 1 column", "at column")
+    if first["type"] == "union_tag_not_found":
+        return BadEvent(unit, position, "type", "Field required")
+    if first["type"] == "union_tag_invalid":
+        return BadEvent(unit, position, "type", problem.replace(" found using 'type'", ""))
+    if first["type"] == "string_pattern_mismatch":
+        problem = "must not contain control characters"
+    return BadEvent(unit, position, field_path(location[1:]), problem)
+
+
+def parse_json(body: bytes) -> list[Event]:
+    """One object, or an array of them."""
+    body = body.removeprefix(BOM_UTF8).lstrip()
+    try:
+        return _MANY.validate_json(body) if body.startswith(b"[") else [_ONE.validate_json(body)]
+    except ValidationError as error:
+        raise _explain(error, "event", 1) from None
+
+
+def parse_lines(lines: Iterable[bytes]) -> Iterator[tuple[int, Event]]:
+    """JSON Lines, each event with its line number."""
+    validate = _ONE.validator.validate_json
+    for number, line in enumerate(lines, 1):
+        if text := line.removeprefix(BOM_UTF8).strip():
+            try:
+                yield number, validate(text)
+            except ValidationError as error:
+                raise _explain(error, "line", number) from None
+
+
+def require_known_host(event: Event, hosts: Collection[str], unit: str, position: int) -> None:
+    if type(event) in NAME_A_HOST and (problem := host_problem(getattr(event, "host", None), hosts)):
+        raise BadEvent(unit, position, "host", problem)
+
+
+def require_step_times(events: Sequence[Event]) -> None:
+    """Steps that arrive together would look like a storm unless they say when they happened."""
+    untimed = [number for number, event in enumerate(events, 1) if type(event) is Step and event.at is None]
+    if not untimed or len(events) == 1:
+        return
+    first_of_session: dict[tuple[str, str, str | None], tuple[int, Step]] = {}
+    for number, event in enumerate(events, 1):
+        if type(event) is Step:
+            session = (name_key(event.team), name_key(event.member), event.session)
+            first_number, first = first_of_session.setdefault(session, (number, event))
+            if first_number != number and (first.at is None or event.at is None):
+                problem = "required when one request holds several steps of a session"
+                raise BadEvent("event", first_number if first.at is None else number, "at", problem)

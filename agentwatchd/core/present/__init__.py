@@ -1,0 +1,1 @@
+"""State as people and agents read it."""

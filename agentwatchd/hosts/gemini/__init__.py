@@ -1,0 +1,1 @@
+"""Gemini CLI, through its hooks and its transcript."""

@@ -1,0 +1,24 @@
+"""What `connect`, `run` and the adapter must agree on about OpenCode."""
+
+from agentwatchd.core.model.traits import SERVER_NAME, HostTraits
+from agentwatchd.hosts.spec import HostSpec
+from agentwatchd.settings.values import Section, Url, UserPath
+
+
+class OpenCodeSettings(Section):
+    url: Url | None = None
+    username: str = "opencode"
+    password_file: UserPath | None = None
+
+
+SPEC = HostSpec(
+    name="opencode",
+    traits=HostTraits(tool_prefix=f"{SERVER_NAME}_", has_quiet_window=True),
+    package="opencode-ai",
+    settings=OpenCodeSettings,
+    attaches=lambda settings: settings.url is not None,
+    known_fields="""
+        always answers delta error field id info messageID metadata part partID patterns permission questions
+        reply requestID sessionID status time todos tool
+    """,
+)

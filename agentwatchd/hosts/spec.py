@@ -1,0 +1,38 @@
+"""What is known of a host without loading its adapter."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal
+
+from agentwatchd.core.model.traits import HostTraits
+from agentwatchd.settings.values import Section
+
+
+class StopHookSettings(Section):
+    """For a host that can be nudged only in the reply to its stop hook."""
+
+    nudge_at_stop: bool = False
+
+
+@dataclass(frozen=True)
+class HostSpec:
+    """Every command imports each host's `spec.py`, so it holds plain data and imports little."""
+
+    name: str
+    traits: HostTraits | None = None
+    """None for a program that runs no session itself."""
+    package: str | None = None
+    """On npm. A host that has one also has a `launch.py`."""
+    hooks: tuple[str, ...] = ()
+    """The events that `connect` and `run` subscribe to."""
+    known_fields: str = ""
+    """The top-level fields that the tested version was seen to send. Any other is counted."""
+    settings: type[Section] | None = None
+    """Its table under `[hosts]`."""
+    attaches: Callable[[Any], bool] = lambda _settings: False
+    """Whether that table alone connects it."""
+
+    def load(self, part: Literal["adapter", "connect", "launch"]) -> ModuleType:
+        return import_module(f"{__package__}.{self.name.replace('-', '_')}.{part}")

@@ -1,1 +1,0 @@
-"""Teams that live in files: watching them, mirroring their tasks, and writing to their inboxes."""

@@ -1,0 +1,1 @@
+"""Files that a host rewrites: reading them, watching them, and writing to its inboxes."""
