@@ -66,12 +66,14 @@ def start(member: Member, session: Session, event: SessionStarted, now: float) -
     session.cwd = event.cwd or session.cwd
     session.transcript = event.transcript or session.transcript
     if event.host or event.headless:
-        session.headless, session.run = event.headless, event.run
+        session.headless, session.run, session.process = event.headless, event.run, event.process
+    session.teammate |= event.teammate
     if event.parent and event.parent != session.id and event.parent != session.parent:
         _adopt(member, session, event.parent, now)
     if session is not member.root:
         member.before_excuse_ends(now)
-        session.interrupted, session.asked_at = False, None
+        if not session.host:  # An adapter tells of each turn, so there only a person's lifts these.
+            session.interrupted, session.asked_at = False, None
         session.breaker.close()  # Its cool-down is over, or this event would have been ignored.
         revive(member, session, now)
 

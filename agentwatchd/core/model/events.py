@@ -57,6 +57,13 @@ class Todo(Model):
     status: Literal["pending", "in_progress", "completed", "cancelled"]
 
 
+class ProcessId(Model):
+    """A process on the daemon's machine. Its start tells it from a later one with the same id."""
+
+    pid: int = Field(gt=0, lt=2**31)
+    started: float
+
+
 class TeamEvent(Model):
     team: Name
     id: Annotated[str, Field(min_length=1, max_length=500)] | None = None
@@ -133,6 +140,8 @@ class SessionStarted(RuntimeEvent):
     headless: bool = Field(False, description="The session cannot be woken once its turn has ended")
     run: Name | None = Field(None, description="The `agentwatchd run` that supervises it")
     solo: bool = Field(False, description="The team was made up for this session alone")
+    teammate: bool = Field(False, description="A lead directs it, and no person reads its questions")
+    process: ProcessId | None = Field(None, description="Set by an adapter that can see the host's process")
 
 
 class SessionEnded(RuntimeEvent):

@@ -7,7 +7,7 @@ from agentwatchd.core.model.agenda import Agenda
 from agentwatchd.core.model.board import Board, Derived
 from agentwatchd.core.model.breaker import Breaker
 from agentwatchd.core.model.decisions import Snag, Trigger
-from agentwatchd.core.model.events import Todo
+from agentwatchd.core.model.events import ProcessId, Todo
 from agentwatchd.core.model.names import HostName
 from agentwatchd.core.model.policy import Mode, Policy
 from agentwatchd.core.model.times import FOREVER, LONG_AGO
@@ -29,6 +29,8 @@ class Session:
     transcript: str | None = None
     headless: bool = False
     run: str | None = None
+    teammate: bool = False
+    process: ProcessId | None = None
     ended: Literal["closed", "lost"] | None = None
     ended_at: float = LONG_AGO
 
