@@ -21,6 +21,15 @@ demo: install
 test: install
 	$(BIN)/pytest $(OWN_TARGETS) -m 'not system'
 
+# `make test` on the newest CPython, installed anew in build/. Needs micromamba.
+.PHONY: test-newest
+test-newest:
+	rm -rf build/newest
+	micromamba create --quiet --yes --prefix ./build/newest/python --override-channels --channel conda-forge python=3
+	build/newest/python/bin/python -m venv build/newest/venv
+	build/newest/venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(MAKE) --assume-old=install test BIN=build/newest/venv/bin
+
 # Needs curl, git and unshare.
 test-system: install
 	$(BIN)/pytest $(OWN_TARGETS) -m system
