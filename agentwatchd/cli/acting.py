@@ -13,7 +13,8 @@ from agentwatchd.cli.naming import MemberArgument, NameArgument, Target, look_up
 from agentwatchd.cli.table import command_line, say
 from agentwatchd.config import load_settings
 from agentwatchd.core.model.times import format_duration, rfc3339
-from agentwatchd.core.present.explain import TRIPS, Finding, command_for
+from agentwatchd.core.present.explain import Finding, command_for
+from agentwatchd.core.rules.trips import TRIPS
 
 PATIENCE = 5.0  # How long `nudge` stays to see a delivery end.
 NOT_NUDGED = 5  # An exit code.
@@ -119,7 +120,7 @@ def reset(name: MemberArgument, config: ConfigOption = None, json: JsonOption = 
     target = look_up_member(api, name)
     before = api.get(target.path)
     _send(api, "breaker_reset", target)
-    if causes := " and ".join(dict.fromkeys(TRIPS[breaker["reason"]] for breaker in before["breakers"])):
+    if causes := " and ".join(dict.fromkeys(TRIPS[breaker["reason"]].says for breaker in before["breakers"])):
         text = f"Reset the breaker of {target.name}, which was halted for {causes}."
         findings = _findings(api, target, ("hold", "next"))
         if api.get(target.path)["nudges"]["total"] > before["nudges"]["total"]:

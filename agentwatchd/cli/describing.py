@@ -7,7 +7,9 @@ from agentwatchd.cli.table import Style
 from agentwatchd.core.model.decisions import Decision
 from agentwatchd.core.model.names import printable, quoted
 from agentwatchd.core.model.times import FOREVER, format_duration
-from agentwatchd.core.present.explain import ACTIVATIONS, TRIPS, what_happened
+from agentwatchd.core.present.explain import what_happened
+from agentwatchd.core.rules.activation import MESSAGE_REASONS
+from agentwatchd.core.rules.trips import TRIPS
 
 DECISIONS = frozenset(kind.model_fields["type"].default for kind in get_args(Decision))
 STYLES: dict[str, Style] = {
@@ -33,7 +35,7 @@ def in_words(record: Record) -> str:
     if record["type"] == "escalate":
         what = what_happened(reason, record["detail"], record["snags"], most=3)
         return what[0].lower() + what[1:]
-    return TRIPS[reason] if record["type"] == "trip" else ACTIVATIONS[reason]
+    return (TRIPS if record["type"] == "trip" else MESSAGE_REASONS)[reason].says
 
 
 def _summary(record: Record) -> str:

@@ -12,7 +12,7 @@ Json = dict[str, Any]
 
 MOST_CALLS = 5  # Spelled out in sentences. The table marks them all.
 _HEADER = ("MEMBER", "STATE", "OPEN", "NUDGES", "HOLD", "NEXT", "BECAUSE")
-_ACTIONS = {"nudge": "nudge", "shadow_nudge": "shadow nudge", "escalate": "alert"}
+_ACTIONS = {"nudge": "nudge", "shadow_nudge": "shadow nudge", "notice": "notice", "escalate": "alert"}
 _FIRST_STEPS = (
     ("agentwatchd connect claude", "or codex, opencode, gemini, copilot"),
     ("agentwatchd doctor", "if a new session does not appear here"),

@@ -2,66 +2,48 @@
 
 from agentwatchd.core.model.decisions import Decision, Escalate, Notice, Nudge, Resolve
 from agentwatchd.core.model.names import id_part
-from agentwatchd.core.model.state import WHOLE_TEAM, Member, Team
-from agentwatchd.core.model.times import FOREVER, LONG_AGO
+from agentwatchd.core.model.state import Member, Team
 from agentwatchd.core.present.messages import notice_text, nudge_text
 from agentwatchd.core.rules import escalation, stuck_boards
-from agentwatchd.core.rules.activation import TRIAL, Verdict, evaluate
-from agentwatchd.core.rules.holds import spent_budget
-
-MAX_SNAGS = 100  # Named in one escalation.
+from agentwatchd.core.rules.escalation import BOARD_STUCK, ESCALATIONS
+from agentwatchd.core.rules.plans import Plan, plan_for
 
 
 def next_for_member(member: Member, now: float) -> Decision | float:
-    causes = list(escalation.causes(member, now))
+    causes = escalation.causes(member, now)
+    plan = plan_for(member, causes, now)
+    deadline = plan.at
     for reason in member.escalations:
-        if not any(cause.reason == reason and escalation.has_ripened(cause, now) for cause in causes):
+        if reason not in causes or not escalation.has_ripened(causes[reason], now):
             return Resolve(at=now, team=member.team.name, member=member.name, reason=reason)
-    deadline = FOREVER
-    for cause in causes:
-        if cause.reason in member.escalations:
-            deadline = min(deadline, cause.ends)
-        elif (due_at := escalation.raise_at(member, cause)) <= now:
-            return _escalate(member, cause.reason, cause.since, now)
-        else:
-            deadline = min(deadline, due_at)
-    if member.outstanding or member.busy:
-        return deadline
-    verdict = evaluate(member, now)
-    if verdict.due_at <= now:
-        return nudge_or_suppress(member, verdict, now)
-    team = member.team
-    if team.untold and member.key in team.leads and team.mode != "shadow":
-        tell_at = max([member.idle_since + team.policy.settle, *verdict.holds.values()])
-        if tell_at <= now:
-            return _notice(member, now)
-        deadline = min(deadline, tell_at)
-    return min(deadline, verdict.due_at)
+        deadline = min(deadline, causes[reason].ends)
+    return carry_out(member, plan, now) if plan.at <= now else deadline
 
 
-def _escalate(member: Member, reason: str, since: float, now: float) -> Escalate:
-    team = member.team
+def carry_out(member: Member, plan: Plan, now: float, *, inline: bool = False) -> Decision:
+    """The decision for a plan that is due."""
+    if plan.action == "escalate":
+        return _escalate(member, plan, now)
+    return _notice(member, now) if plan.action == "notice" else _nudge(member, plan, now, inline)
+
+
+def _escalate(member: Member, plan: Plan, now: float) -> Escalate:
+    team, row = member.team, ESCALATIONS[plan.reason]
     shadow = team.mode == "shadow"
-    aborts = reason in ("turn_hung", "tool_hung") and team.policy.abort_hung and not shadow
-    abort = list(member.busy) if aborts else []
-    note = member.lease.note if member.lease and reason == "member_blocked" else None
     return Escalate(
         at=now,
         team=team.name,
         member=member.name,
-        reason=reason,
-        since=since,
-        detail=note,
-        abort=abort,
+        reason=plan.reason,
+        since=now if plan.since is None else plan.since,
+        detail=row.detail(member),
+        abort=list(member.busy) if row.hung and team.policy.abort_hung and not shadow else [],
         shadow=shadow,
     )
 
 
-def nudge_or_suppress(member: Member, verdict: Verdict, now: float, *, inline: bool = False) -> Decision:
-    team, trial = member.team, verdict.reason == TRIAL
-    if not trial and (budget := spent_budget(member, now)):
-        return _escalate(member, budget, now, now)
-    fingerprint = member.agenda.fingerprint
+def _nudge(member: Member, plan: Plan, now: float, inline: bool) -> Nudge:
+    team, fingerprint = member.team, member.agenda.fingerprint
     nudge_id = f"member-work-sync:{_path(member)}:{fingerprint}:{member.nudges + 1}"
     entries = member.agenda.entries(team.board.tasks, team.policy.nudge_items)
     return Nudge(
@@ -70,12 +52,12 @@ def nudge_or_suppress(member: Member, verdict: Verdict, now: float, *, inline: b
         member=member.name,
         id=nudge_id,
         session=member.root_id,
-        reason="targeted_recovery" if trial else verdict.reason,
+        reason=plan.reason,
         fingerprint=fingerprint,
         text=nudge_text(member, nudge_id, entries),
         agenda=entries,
-        shadow=trial or team.mode == "shadow",
-        trial=trial,
+        shadow=plan.action == "shadow_nudge",
+        trial=plan.trial,
         inline=inline,
         after_rate_limit=member.holds.rate_limit is not None and not member.manual_retry,
     )
@@ -99,28 +81,17 @@ def _path(member: Member) -> str:
 
 
 def next_for_team(team: Team, now: float) -> Decision | float:
-    wait = team.policy.board_stuck_after
-    found = list(stuck_boards.snags(team)) if team.online else []
-    named = {snag["task"] for snag in team.stuck.snags} if team.stuck else set()
-    if team.stuck and not any(snag["task"] in named for _, snag in found):
-        return Resolve(at=now, team=team.name, reason="board_stuck")
-    if len(named) >= MAX_SNAGS:
-        return FOREVER
-    due_at = max(
-        min((since + wait for since, snag in found if snag["task"] not in named), default=FOREVER),
-        team.pauses.get(WHOLE_TEAM, LONG_AGO),
-        team.stuck.raised_at + wait if team.stuck else LONG_AGO,
-    )
-    if due_at > now:
+    found = list(stuck_boards.stuck_tasks(team))
+    if stuck_boards.is_mended(team, found):
+        return Resolve(at=now, team=team.name, reason=BOARD_STUCK)
+    if (due_at := stuck_boards.raise_at(team, found)) > now:
         return due_at
-    # Tasks that got stuck within moments of each other are one incident.
-    margin = min(team.policy.idle_grace, wait / 4)
-    ripe = [(since, snag) for since, snag in found if since + wait <= now + margin or snag["task"] in named]
+    ripe = stuck_boards.ripe(team, found, now)
     return Escalate(
         at=now,
         team=team.name,
-        reason="board_stuck",
+        reason=BOARD_STUCK,
         since=min(since for since, _ in ripe),
-        snags=[snag for _, snag in ripe[:MAX_SNAGS]],
+        snags=[stuck for _, stuck in ripe[: stuck_boards.MOST_NAMED]],
         shadow=team.mode == "shadow",
     )

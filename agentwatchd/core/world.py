@@ -20,6 +20,7 @@ from agentwatchd.core.model.traits import GENERIC
 from agentwatchd.core.roster import Roster
 from agentwatchd.core.rules import reports
 from agentwatchd.core.rules.activation import evaluate
+from agentwatchd.core.rules.plans import nudge_plan
 from agentwatchd.core.schedule import Schedule, Subject
 
 _WORK = frozenset({ev.TurnStarted, ev.Step, ev.ToolStarted, ev.ToolFinished, ev.RuntimeActivity})
@@ -93,15 +94,15 @@ class World(Roster):
         self._schedule.changed.discard(subject)
         self._schedule.set(subject, outcome)
         if isinstance(subject, Member) and not subject.busy and "" in subject.team.board.by_person:
-            # Its idleness can make an unowned task a snag.
+            # Its idleness can leave an unowned task stuck.
             team = subject.team
             if (at := subject.idle_since + team.policy.board_stuck_after) > now:
                 self._schedule.set(team, at)
 
     def _continue_inline(self, member: Member, now: float) -> None:
-        verdict = evaluate(member, now, inline=True)
-        if verdict.due_at <= now and not member.outstanding:
-            decision = deciding.nudge_or_suppress(member, verdict, now, inline=True)
+        plan = nudge_plan(member, evaluate(member, now, inline=True), now)
+        if plan.at <= now and not member.outstanding:
+            decision = deciding.carry_out(member, plan, now, inline=True)
             self.decide(decision)
             if isinstance(decision, de.Nudge) and not decision.shadow:
                 self.decide(de.Delivery.of(decision, now, "delivered"))

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from agentwatchd.core.model.names import printable
-from agentwatchd.core.present.explain import ESCALATIONS, command_for, what_happened
+from agentwatchd.core.present.explain import command_for, what_happened
+from agentwatchd.core.rules.escalation import ESCALATIONS
 from agentwatchd.dispatch.notifiers import AlertText
 from agentwatchd.journal.alerts import Alert
 

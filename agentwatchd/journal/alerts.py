@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from agentwatchd.core.model.decisions import Decision, Escalate, Forget, Resolve, Snag, Trip
+from agentwatchd.core.model.decisions import Decision, Escalate, Forget, Resolve, StuckTask, Trip
 from agentwatchd.core.model.names import id_part, name_key
-from agentwatchd.core.model.times import FOREVER, LONG_AGO
+from agentwatchd.core.model.times import FOREVER, LONG_AGO, Moment
 from agentwatchd.core.rules.escalation import BREAKER_OPEN
 
 
@@ -16,14 +16,14 @@ class Alert:
     team: str
     member: str | None
     reason: str
-    since: float = LONG_AGO
+    since: Moment = LONG_AGO
     detail: str | None = None
-    snags: list[Snag] = field(default_factory=list)
+    snags: list[StuckTask] = field(default_factory=list)
     is_open: bool = True
     untold: int = 0  # How often it was raised since the last message.
     told_open: bool = False  # The last message left it open.
-    told_at: float = LONG_AGO  # When it was last told as raised.
-    changed_at: float = LONG_AGO
+    told_at: Moment = LONG_AGO  # When it was last told as raised.
+    changed_at: Moment = LONG_AGO
 
     def due_at(self, repeat_after: float) -> float:
         """A repeat waits out its interval. The end of what the person knows to be open does not."""

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from agentwatchd.core.model.decisions import Decision, Escalate, MemberFact, Notice, Nudge, Trip
+from agentwatchd.core.apply.clock_jumps import moved
+from agentwatchd.core.model.decisions import Decision, Escalate, MemberFact, Notice, Nudge, Trip, Woke
 from agentwatchd.core.model.names import id_part, name_key
-from agentwatchd.core.model.times import LONG_AGO
+from agentwatchd.core.model.times import LONG_AGO, Moment
 from agentwatchd.journal.alerts import Alert, updates
 from agentwatchd.journal.store import Changes, OutboxRow
 
@@ -26,10 +27,10 @@ Message = Nudge | Notice | HaltOrder
 @dataclass(slots=True)
 class Entry:
     message: Annotated[Message, Field(discriminator="type")]
-    not_before: float = LONG_AGO
+    not_before: Moment = LONG_AGO
     attempts: int = 0
     lease: int = 0  # Rises with each claim, so that a worker can tell whether it still holds it.
-    lease_until: float = LONG_AGO
+    lease_until: Moment = LONG_AGO
     maybe_sent: bool = False  # An attempt has begun whose outcome nobody knows.
 
     @property
@@ -54,6 +55,10 @@ class Outbox:
         self._changed.clear()
 
     def follow(self, decision: Decision, alert_channels: Sequence[str]) -> None:
+        if isinstance(decision, Woke) and decision.away < 0:
+            for items in (self.entries, self.alerts):
+                moved(items, decision.away)
+                self._changed.update(dict.fromkeys(items))
         for message in _messages_for(decision):
             self.put(Entry(message))
         for alert in updates(self.alerts, decision, alert_channels):

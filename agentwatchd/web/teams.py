@@ -14,13 +14,13 @@ from agentwatchd.core.model.state import WHOLE_TEAM, Incident, Member, Team
 from agentwatchd.core.model.times import FOREVER, rfc3339
 from agentwatchd.core.present import views
 from agentwatchd.core.present.explain import (
-    ESCALATIONS,
     Finding,
     command_for,
     explain,
     explain_incident,
     what_happened,
 )
+from agentwatchd.core.rules.escalation import ESCALATIONS
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import NotFound

@@ -1,12 +1,12 @@
 """A sentence for every hold, activation reason and escalation, from a story that leads to it."""
 
-from typing import get_args
-
 import pytest
 
 from agentwatchd.core.model.decisions import Delivery
-from agentwatchd.core.present.explain import ACTIVATIONS, ESCALATIONS, explain, explain_incident
-from agentwatchd.core.rules.holds import Hold
+from agentwatchd.core.present.explain import explain, explain_incident
+from agentwatchd.core.rules.activation import MESSAGE_REASONS
+from agentwatchd.core.rules.escalation import ESCALATIONS
+from agentwatchd.core.rules.holds import HOLDS
 from tests.support.events import event, stalled, storm, task
 from tests.support.story import Story
 
@@ -111,7 +111,7 @@ ESCALATION_CASES = {
 }
 
 
-@pytest.mark.parametrize("hold", get_args(Hold))
+@pytest.mark.parametrize("hold", HOLDS)
 def test_holds(hold):
     events, options, words = HOLD_CASES[hold]
     assert words in told(events, **options)[hold]["text"]
@@ -132,7 +132,7 @@ def test_escalations(reason):
 
 
 def test_the_remaining_reasons():
-    assert ACTIVATIONS.keys() - NEXT_CASES.keys() == {"shadow_ready", "team_notice"}
+    assert MESSAGE_REASONS.keys() - NEXT_CASES.keys() == {"shadow_ready", "team_notice"}
     assert ESCALATIONS.keys() - ESCALATION_CASES.keys() == {"undeliverable", "board_stuck"}
     ready = told(ended(), kind="next", mode="auto", auto_observation="0s", auto_evaluations=0)
     assert "observed for long enough" in ready["shadow_ready"]["text"]
@@ -157,3 +157,11 @@ def test_a_command_quotes_its_name_and_a_teams_pause_is_resumed_for_the_team():
     )
     commands = [each["command"] for each in explain(story.member("a;b", "my team"), 0) if each["command"]]
     assert commands == ["agentwatchd resume 'my team'", "agentwatchd nudge 'my team/a;b'"]
+
+
+def test_a_lead_hears_of_the_notice_that_it_will_be_sent():
+    lead = [event("member_joined", "lead", lead=True), event("turn_settled", "lead", background=1)]
+    story = Story().at(0, *lead, task("9", owner="gone"))
+    story.until(400)
+    assert "in 23m20s it is sent a notice" in explain(story.member("lead"), 400)[-1]["text"]
+    assert story.until(2000, "notice") == [(1800, "notice", "team_notice")]

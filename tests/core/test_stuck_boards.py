@@ -6,10 +6,10 @@ from tests.support.stuck_boards import CASES, ONLINE
 
 
 @pytest.mark.parametrize("kind", CASES)
-def test_each_snag_is_raised_once_and_resolved(kind):
+def test_each_kind_of_stuck_task_is_raised_once_and_resolved(kind):
     story = Story().at(0, ONLINE, *CASES[kind]).at(200, task("9", "completed"))
     assert story.until(5000) == [(360, "escalate", "board_stuck")]
-    assert [(snag["task"], snag["kind"]) for snag in story.decisions[-1].snags] == [("1", kind), ("2", kind)]
+    assert [(each["task"], each["kind"]) for each in story.decisions[-1].snags] == [("1", kind), ("2", kind)]
     story.at(5000, *(task(task_id, "completed") for task_id in "123"))
     assert story.until(5010, "resolve") == [(5002, "resolve", "board_stuck")]
 
@@ -19,7 +19,7 @@ def test_nothing_is_stuck_in_a_team_that_has_gone_home():
     assert story.until(9000) == [(5360, "escalate", "board_stuck")]
 
 
-def test_an_unowned_task_is_no_snag_while_everyone_works():
+def test_an_unowned_task_is_not_stuck_while_everyone_works():
     story = Story(turn_hung_after="1d").at(0, event("turn_started"), *CASES["unowned"])
     assert story.at(1000, event("turn_settled")).until(2000) == [(1360, "escalate", "board_stuck")]
 

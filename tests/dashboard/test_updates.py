@@ -3,7 +3,6 @@
 import signal
 import time
 from datetime import datetime
-from typing import get_args
 
 import pytest
 from pydantic_core import to_json
@@ -12,7 +11,7 @@ from agentwatchd.core.model.parsing import parse_json
 from agentwatchd.core.model.policy import Rulebook
 from agentwatchd.core.model.times import format_duration
 from agentwatchd.core.present.explain import explain
-from agentwatchd.core.rules.holds import Hold
+from agentwatchd.core.rules.holds import HOLDS
 from agentwatchd.core.world import World
 from agentwatchd.web.dashboard.wording import HOLD_LABELS, sentence
 from tests.dashboard.browsing import page_updates
@@ -82,7 +81,7 @@ def test_a_reload_of_the_settings_redraws(daemon):
 
 
 def test_every_hold_has_a_label():
-    assert set(HOLD_LABELS) == set(get_args(Hold))
+    assert set(HOLD_LABELS) == set(HOLDS)
 
 
 def test_each_duration_in_a_sentence_is_left_for_the_page_to_count():

@@ -2,9 +2,8 @@ from collections import Counter
 
 import pytest
 
-from agentwatchd.core import deciding
 from agentwatchd.core.apply import tasks
-from agentwatchd.core.rules import activation, escalation
+from agentwatchd.core.rules import activation, escalation, plans
 from agentwatchd.dispatch import attempt
 from agentwatchd.journal import transaction
 from tests.simulation.run import simulate
@@ -51,7 +50,7 @@ BREAKAGES = {
     "an interrupt holds nothing": (activation, "holds_on", without("interrupted"), "sent under"),
     "an episode is never spent": (activation, "holds_on", without("episode_spent"), "too many in an episode"),
     "no revalidation": (attempt, "obstacle", lambda *_: None, "sent under|stale|idleness"),
-    "no budgets": (deciding, "spent_budget", lambda *_: None, "too many in a"),
+    "no budgets": (plans, "spent_budget", lambda *_: None, "too many in a"),
     "dependents are not re-evaluated": (tasks, "change_task", forgetting_dependents, "agenda|stale"),
     "a restart forgets budgets": (transaction, "_DECISION", _SkipsNudges(), "restored state differs"),
     "nothing is escalated": (escalation, "raise_at", lambda *_: 1e15, "nobody knows"),

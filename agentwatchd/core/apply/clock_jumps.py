@@ -1,54 +1,63 @@
 """After downtime, a suspension or a change of the wall clock."""
 
+from dataclasses import is_dataclass, replace
+from functools import cache
+from typing import Any, TypeVar, get_args, get_type_hints
+
 from agentwatchd.core.apply import turns
 from agentwatchd.core.model.decisions import Woke
-from agentwatchd.core.model.state import Member, Team
-from agentwatchd.core.model.times import FOREVER, LONG_AGO
+from agentwatchd.core.model.state import Team
+from agentwatchd.core.model.times import FOREVER, LONG_AGO, Moment
+
+T = TypeVar("T")
 
 
 def wake(team: Team, woke: Woke) -> None:
-    team.online_since = woke.at
-    if woke.away < 0:
-        for times in (team.pauses, team.board.changed_at):
-            times.update({key: at + woke.away for key, at in times.items() if at < FOREVER})
-        _shift(team, ("created_at", "changed_at", "leadless_since"), woke.away)
-        _shift(team.stuck, ("since", "raised_at"), woke.away)
-    for member in team.members.values():
-        _wake_member(member, woke)
-
-
-def _wake_member(member: Member, woke: Woke) -> None:
-    """Time that nobody watched is not the member's silence."""
+    """Time that nobody watched is no member's silence, and a clock set back takes every timer with it."""
     now, away = woke.at, woke.away
-    turns.let_attention_lapse(member, now - away)
-    member.idle_floor = member.watched_since = now
-    member.overdue_from += away
+    for member in team.members.values():
+        turns.let_attention_lapse(member, now - away)
     if away < 0:
-        _set_back(member, away)
+        moved(team, away)
+    team.online_since = now
+    for member in team.members.values():
+        member.idle_floor = member.watched_since = now
+        member.overdue_from += max(away, 0)
 
 
-def _set_back(member: Member, shift: float) -> None:
-    """Move the member's timers with a clock that was set back, so that each has as long to run as before."""
-    timers: list[tuple[object, tuple[str, ...]]] = [
-        (member, ("agenda_changed_at", "last_event_at", "offline_since", "cooldown_from", "host_busy_until")),
-        (member, ("blind_since", "blocked_at", "left_at")),
-        (member.lease, ("until",)),
-        (member.holds, ("fatal_at", "background_until")),
-        (member.holds.rate_limit, ("since", "until")),
-        (member.episode, ("delivered_at", "undeliverable_at")),
-    ]
-    for session in member.sessions.values():
-        timers.append((session, ("settled_at", "ended_at", "asked_at", "provider_retry_at")))
-        timers.append((session.breaker, ("tripped_at", "open_until")))
-        session.inputs = {request: since + shift for request, since in session.inputs.items()}
-        session.breaker.trips = [at + shift for at in session.breaker.trips]
-        session.breaker.steps.clear()
-    member.budgets.sent_at = [at + shift for at in member.budgets.sent_at]
-    for holder, names in timers:
-        _shift(holder, names, shift)
+def moved(value: T, by: float) -> T:
+    """The value with each `Moment` in it moved. What is frozen is copied, and the rest changes in place."""
+    result: Any = value
+    if isinstance(value, float | int):
+        result = value + by if LONG_AGO < value < FOREVER else value
+    elif isinstance(value, list):
+        value[:] = [moved(each, by) for each in value]
+    elif isinstance(value, dict):
+        value.update({key: moved(each, by) for key, each in value.items()})
+    elif value is not None:
+        changes = {name: moved(getattr(value, name), by) for name in _timed_fields(result.__class__)}
+        if result.__dataclass_params__.frozen:
+            result = replace(result, **changes)
+        else:
+            for name, changed in changes.items():
+                setattr(value, name, changed)
+    return result  # type: ignore[no-any-return]  # Each branch keeps the type.
 
 
-def _shift(holder: object, names: tuple[str, ...], shift: float) -> None:
-    for name in names if holder else ():
-        if (at := getattr(holder, name)) is not None and LONG_AGO < at < FOREVER:
-            setattr(holder, name, at + shift)
+def stored_fields(kind: Any) -> dict[str, Any]:
+    """The types of a dataclass's fields, less the `Derived` ones. An event or a decision never moves."""
+    hints = get_type_hints(kind, include_extras=True) if isinstance(kind, type) and is_dataclass(kind) else {}
+    return {
+        name: hint
+        for name, hint in hints.items()
+        if not any(getattr(mark, "exclude", False) for mark in get_args(hint))
+    }
+
+
+@cache
+def _timed_fields(kind: type) -> tuple[str, ...]:
+    return tuple(name for name, hint in stored_fields(kind).items() if _holds_moments(hint))
+
+
+def _holds_moments(hint: Any) -> bool:
+    return hint == Moment or any(map(_holds_moments, (*get_args(hint), *stored_fields(hint).values())))

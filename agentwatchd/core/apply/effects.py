@@ -5,8 +5,8 @@ from agentwatchd.core.model import decisions as de
 from agentwatchd.core.model.state import WHOLE_TEAM, Budgets, Incident, Member, Outstanding, RootHolds, Team
 from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.core.rules import reports
+from agentwatchd.core.rules.budgets import BUDGETS
 from agentwatchd.core.rules.escalation import BREAKER_OPEN
-from agentwatchd.core.rules.holds import BUDGETS
 
 
 def apply_to_member(member: Member, decision: de.Decision) -> None:

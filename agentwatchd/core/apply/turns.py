@@ -8,6 +8,7 @@ from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.decisions import Trigger
 from agentwatchd.core.model.state import Member, RateLimit, Session
 from agentwatchd.core.model.times import LONG_AGO
+from agentwatchd.core.rules.trips import TRIPS_AFTER
 
 MAX_OPEN = 1000  # Tool calls, or input requests, in one session.
 STALL_TRIGGERS: dict[type, Trigger] = {  # Weakest first.
@@ -35,11 +36,15 @@ def observe(member: Member, session: Session, event: ev.RuntimeEvent, now: float
         if was_live:
             let_attention_lapse(member, now)
     session.provider_retry_at = LONG_AGO
-    broken_rule = _HANDLERS[type(event)](member, session, event, now, at)
+    kind = type(event)
+    _HANDLERS[kind](member, session, event, now, at)
     session.previous_event_at = at
     if was_live or session.live:
         member.last_event_at = now
-    return broken_rule
+    for rule in TRIPS_AFTER[kind]:
+        if rule.broken(member, session):
+            return rule.name
+    return None
 
 
 def can_stall(member: Member, session: Session, now: float) -> bool:
@@ -134,10 +139,10 @@ def _leave_holds(member: Member, event: ev.TurnSettled, repeat: bool, now: float
         member.budgets.refund()
 
 
-def _step(member: Member, session: Session, event: ev.Step, now: float, at: float) -> str | None:
+def _step(member: Member, session: Session, event: ev.Step, now: float, at: float) -> None:
     if not session.turn_open:
         _imply_turn(member, session, now)
-    return session.breaker.count_step(at, event.empty, member.team.policy)
+    session.breaker.count_step(at, event.empty, member.team.policy)
 
 
 def _tool_started(member: Member, session: Session, event: ev.ToolStarted, now: float, at: float) -> None:
@@ -147,13 +152,9 @@ def _tool_started(member: Member, session: Session, event: ev.ToolStarted, now: 
         session.tools.setdefault(event.call, at)
 
 
-def _tool_finished(
-    member: Member, session: Session, event: ev.ToolFinished, _: float, at: float
-) -> str | None:
+def _tool_finished(member: Member, session: Session, event: ev.ToolFinished, _: float, at: float) -> None:
     started = session.tools.pop(event.call, session.previous_event_at)
-    return session.breaker.count_call(
-        event.digest, 0 if started is None else at - started, member.team.policy
-    )
+    session.breaker.count_call(event.digest, 0 if started is None else at - started, member.team.policy)
 
 
 def _provider_waiting(
@@ -180,7 +181,7 @@ def _input_resolved(member: Member, session: Session, event: ev.InputResolved, *
     sessions.track(member, session)
 
 
-_HANDLERS: dict[type, Callable[[Member, Session, Any, float, float], str | None]] = {
+_HANDLERS: dict[type, Callable[[Member, Session, Any, float, float], None]] = {
     ev.SessionStarted: lambda member, session, event, now, _: sessions.start(member, session, event, now),
     ev.SessionEnded: lambda member, session, event, now, _: sessions.end(member, session, event, now),
     ev.TurnStarted: _turn_started,

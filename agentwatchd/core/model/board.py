@@ -9,6 +9,7 @@ from pydantic_core import core_schema
 
 from agentwatchd.core.model.agenda import finished, owner_of, reviewer_of
 from agentwatchd.core.model.events import Task
+from agentwatchd.core.model.times import Moment
 
 T = TypeVar("T")
 # Left out of checkpoints, and rebuilt from what is in them.
@@ -20,7 +21,7 @@ Index = dict[str, dict[str, None]]  # The inner dict is a set that keeps its ord
 class Board:
     tasks: dict[str, Task] = field(default_factory=dict)
     # When each task last changed in more than its title, or one of its dependencies did.
-    changed_at: dict[str, float] = field(default_factory=dict)
+    changed_at: dict[str, Moment] = field(default_factory=dict)
     # The kinds of progress that each task has already earned someone.
     credited: dict[str, list[str]] = field(default_factory=dict)
     source: str | None = None

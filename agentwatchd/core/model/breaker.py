@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from zlib import crc32
 
 from agentwatchd.core.model.policy import Policy
-from agentwatchd.core.model.times import FOREVER, LONG_AGO
+from agentwatchd.core.model.times import FOREVER, LONG_AGO, Moment
 
 _NO_DIGEST = "-------- "
 
 
 @dataclass(slots=True)
 class Breaker:
-    steps: list[float] = field(default_factory=list)
+    steps: list[Moment] = field(default_factory=list)
     # A checksum of each recent call's digest. One string is searched and saved much faster than thirty.
     calls: str = ""
     empty_run: int = 0
@@ -20,26 +20,19 @@ class Breaker:
     step_has_repeat: bool = False
 
     reason: str | None = None  # Set from a trip until a reset, or a turn after the cool-down.
-    tripped_at: float = LONG_AGO
-    open_until: float = LONG_AGO
+    tripped_at: Moment = LONG_AGO
+    open_until: Moment = LONG_AGO
     halt_failed: bool = False
-    trips: list[float] = field(default_factory=list)
+    trips: list[Moment] = field(default_factory=list)
 
-    def count_step(self, at: float, empty: bool, policy: Policy) -> str | None:
-        """Returns the rule that this step completes, if any."""
+    def count_step(self, at: float, empty: bool, policy: Policy) -> None:
         self.has_stepped = True
         self.step_has_repeat = False
         self.empty_run = self.empty_run + 1 if empty else 0
-        steps = self.steps
-        steps.append(at)
-        if len(steps) > policy.storm_steps:
-            del steps[: -policy.storm_steps - 1]
-            # The first test is the cheap one; the second copes with steps that arrive out of order.
-            if at - steps[0] < policy.storm_window and max(steps) - min(steps) < policy.storm_window:
-                return "step_storm"
-        return "empty_steps" if self.empty_run >= policy.empty_steps else None
+        self.steps.append(at)
+        del self.steps[: -policy.storm_steps - 1]
 
-    def count_call(self, digest: str | None, duration: float, policy: Policy) -> str | None:
+    def count_call(self, digest: str | None, duration: float, policy: Policy) -> None:
         call = f"{crc32(digest.encode()):08x} " if digest else _NO_DIGEST
         if not digest or duration >= policy.wait_call or call not in self.calls:
             self.repeat_run = 0
@@ -47,7 +40,6 @@ class Breaker:
             self.repeat_run += 1
             self.step_has_repeat = self.has_stepped
         self.calls = (self.calls + call)[-policy.repeat_history * len(call) :]
-        return "repetition" if self.repeat_run >= policy.repeats else None
 
     def end_runs(self) -> None:
         self.empty_run = self.repeat_run = 0

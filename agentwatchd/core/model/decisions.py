@@ -19,7 +19,7 @@ class AgendaEntry(TypedDict):
     review_obligation: str | None
 
 
-class Snag(TypedDict):
+class StuckTask(TypedDict):
     """Why a task is on nobody's agenda."""
 
     task: str
@@ -117,7 +117,7 @@ class Escalate(Fact):
     reason: str
     since: float
     detail: str | None = None  # A blocked member's note.
-    snags: list[Snag] = []
+    snags: list[StuckTask] = []
     abort: list[str] = []  # Hung sessions to halt, where the operator opted in.
     shadow: bool = False
 

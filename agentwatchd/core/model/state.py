@@ -6,11 +6,11 @@ from typing import Any, Literal, cast
 from agentwatchd.core.model.agenda import Agenda
 from agentwatchd.core.model.board import Board, Derived
 from agentwatchd.core.model.breaker import Breaker
-from agentwatchd.core.model.decisions import Snag, Trigger
+from agentwatchd.core.model.decisions import StuckTask, Trigger
 from agentwatchd.core.model.events import ProcessId, Todo
 from agentwatchd.core.model.names import HostName
 from agentwatchd.core.model.policy import Mode, Policy
-from agentwatchd.core.model.times import FOREVER, LONG_AGO
+from agentwatchd.core.model.times import FOREVER, LONG_AGO, Moment
 from agentwatchd.core.model.traits import GENERIC, NO_TRAITS, HostTraits
 
 State = Literal["inactive", "caught_up", "still_working", "blocked", "needs_sync"]
@@ -32,22 +32,22 @@ class Session:
     teammate: bool = False
     process: ProcessId | None = None
     ended: Literal["closed", "lost"] | None = None
-    ended_at: float = LONG_AGO
+    ended_at: Moment = LONG_AGO
 
     turn_open: bool = False
     announces_turns: bool = False
-    settled_at: float = LONG_AGO
-    tools: dict[str, float] = field(default_factory=dict)  # By call: its start, on the host's clock.
-    inputs: dict[str, float] = field(default_factory=dict)
-    provider_retry_at: float = LONG_AGO
+    settled_at: Moment = LONG_AGO
+    tools: dict[str, Moment] = field(default_factory=dict)  # By call: its start, on the host's clock.
+    inputs: dict[str, Moment] = field(default_factory=dict)
+    provider_retry_at: Moment = LONG_AGO
     interrupted: bool = False
-    asked_at: float | None = None
+    asked_at: Moment | None = None
     todos: tuple[Todo, ...] = ()  # Of a host's session, which no other session could work off.
 
     breaker: Breaker = field(default_factory=Breaker)
     # On the host's clock, like the breaker's counts.
-    previous_event_at: float | None = None
-    turn_ended_at: float | None = None
+    previous_event_at: Moment | None = None
+    turn_ended_at: Moment | None = None
 
     live: Derived[bool] = False  # The root or a descendant of it, and not ended.
 
@@ -55,7 +55,7 @@ class Session:
 @dataclass(slots=True)
 class Lease:
     state: Literal["still_working", "blocked"]
-    until: float
+    until: Moment
     note: str | None = None
 
 
@@ -63,9 +63,9 @@ class Lease:
 class RateLimit:
     """A run of turns that ended `rate_limited`."""
 
-    since: float
+    since: Moment
     turns: int = 0
-    until: float = LONG_AGO
+    until: Moment = LONG_AGO
     turn_counted: bool = False
 
 
@@ -73,9 +73,9 @@ class RateLimit:
 class RootHolds:
     """What the root's turns left behind. A new root starts without them."""
 
-    fatal_at: float | None = None
+    fatal_at: Moment | None = None
     rate_limit: RateLimit | None = None
-    background_until: float = LONG_AGO
+    background_until: Moment = LONG_AGO
     attended: bool = False
 
 
@@ -85,8 +85,8 @@ class Episode:
 
     spent: bool = False
     tried: bool = False  # `auto` mode has recorded its shadow nudge.
-    delivered_at: float | None = None
-    undeliverable_at: float | None = None
+    delivered_at: Moment | None = None
+    undeliverable_at: Moment | None = None
 
 
 @dataclass(slots=True)
@@ -95,7 +95,7 @@ class Budgets:
 
     on_fingerprint: int = 0
     without_progress: int = 0
-    sent_at: list[float] = field(default_factory=list)
+    sent_at: list[Moment] = field(default_factory=list)
     awaits_turn: bool = False  # The last nudge's turn has not ended yet.
     refunded: bool = False
 
@@ -120,10 +120,10 @@ class Outstanding:
 
 @dataclass(slots=True)
 class Incident:
-    since: float
-    raised_at: float
+    since: Moment
+    raised_at: Moment
     detail: str | None = None  # A trip's rule, or a blocked member's note.
-    snags: list[Snag] = field(default_factory=list)
+    snags: list[StuckTask] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)
@@ -132,29 +132,29 @@ class Member:
     order: int
     host: HostName = GENERIC
     lead: bool = False
-    left_at: float | None = None
+    left_at: Moment | None = None
 
     todos: tuple[Todo, ...] = ()
-    agenda_changed_at: float = LONG_AGO
+    agenda_changed_at: Moment = LONG_AGO
     lease: Lease | None = None
     stall: Trigger | None = None
-    blocked_at: float | None = None
+    blocked_at: Moment | None = None
     blocked_raised: bool = False
-    overdue_from: float = LONG_AGO
+    overdue_from: Moment = LONG_AGO
 
     sessions: dict[str, Session] = field(default_factory=dict)
     root_id: str | None = None  # Stays when the root has ended and none took over.
-    offline_since: float = LONG_AGO
-    last_event_at: float = LONG_AGO
-    idle_floor: float = LONG_AGO  # Silence before this was not observed, so it is not idleness.
-    watched_since: float = LONG_AGO
-    blind_since: float | None = None
+    offline_since: Moment = LONG_AGO
+    last_event_at: Moment = LONG_AGO
+    idle_floor: Moment = LONG_AGO  # Silence before this was not observed, so it is not idleness.
+    watched_since: Moment = LONG_AGO
+    blind_since: Moment | None = None
     holds: RootHolds = field(default_factory=RootHolds)
 
     episode: Episode = field(default_factory=Episode)
     budgets: Budgets = field(default_factory=Budgets)
-    cooldown_from: float = LONG_AGO
-    host_busy_until: float = LONG_AGO
+    cooldown_from: Moment = LONG_AGO
+    host_busy_until: Moment = LONG_AGO
     manual_retry: bool = False
     nudges: int = 0
     notices: int = 0
@@ -192,6 +192,13 @@ class Member:
     def paused_until(self) -> float:
         pauses = self.team.pauses
         return max(pauses.get(self.key, LONG_AGO), pauses.get(WHOLE_TEAM, LONG_AGO)) if pauses else LONG_AGO
+
+    @property
+    def asked_at(self) -> float | None:
+        """When its root ended a turn on a question that a person is to answer."""
+        if self.root is None or self.root.asked_at is None or self.team.policy.nudge_after_question:
+            return None
+        return self.root.asked_at
 
     @property
     def lost(self) -> bool:
@@ -238,16 +245,16 @@ class Observation:
 class Team:
     name: str
     order: int
-    created_at: float
-    changed_at: float = LONG_AGO
+    created_at: Moment
+    changed_at: Moment = LONG_AGO
     solo: bool = False
     shadow_by_default: bool = False
     members: dict[str, Member] = field(default_factory=dict)
     board: Board = field(default_factory=Board)
-    pauses: dict[str, float] = field(default_factory=dict)  # When each ends or ended, by member key.
+    pauses: dict[str, Moment] = field(default_factory=dict)  # When each ends or ended, by member key.
     observed: Observation = field(default_factory=Observation)
-    online_since: float = LONG_AGO
-    leadless_since: float = LONG_AGO
+    online_since: Moment = LONG_AGO
+    leadless_since: Moment = LONG_AGO
     stuck: Incident | None = None
     untold: list[str] = field(default_factory=list)  # Keys of those whose escalation the lead is to hear.
 

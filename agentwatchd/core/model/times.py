@@ -11,6 +11,9 @@ from pydantic_core import core_schema
 LONG_AGO = -1e15
 FOREVER = 1e15
 
+# A time that is kept in a dataclass. `apply.clock_jumps` moves each with a clock that is set back.
+Moment = Annotated[float, "moment"]
+
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 _UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": 1.0, "ms": 0.001}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|[dhms])\s*"

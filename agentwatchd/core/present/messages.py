@@ -1,6 +1,6 @@
 """The words that agents receive. Whatever someone else wrote appears only in quotes."""
 
-from agentwatchd.core.model.decisions import AgendaEntry, Snag
+from agentwatchd.core.model.decisions import AgendaEntry, StuckTask
 from agentwatchd.core.model.names import quoted
 from agentwatchd.core.model.state import WHOLE_TEAM, Member
 from agentwatchd.core.model.traits import SERVER_NAME
@@ -20,7 +20,7 @@ _OWED = {
     "task_has_broken_dependency": "depends on a task that does not exist",
     "self_review_invalid": "needs a reviewer other than its owner",
 }
-SNAGS = {
+WHY_STUCK = {
     "cycle": "is part of a dependency cycle",
     "unowned": "is ready and has no owner",
     "holder_absent": "is held by someone who is not on the team",
@@ -38,7 +38,7 @@ def owed(entry: AgendaEntry) -> str:
     return _OWED[entry["review_obligation"] or entry["reason"]]
 
 
-def task_label(entry: AgendaEntry | Snag) -> str:
+def task_label(entry: AgendaEntry | StuckTask) -> str:
     title = quoted(entry["subject"], _TITLE_LENGTH)
     return title if entry["task"] == entry["subject"] else f"task {quoted(entry['task'], 60)} {title}"
 
@@ -76,7 +76,7 @@ def notice_text(lead: Member, notice_id: str) -> str:
         if key != WHOLE_TEAM
     ]
     if team.stuck and WHOLE_TEAM in team.untold:
-        news += [f"- {task_label(snag)} {SNAGS[snag['kind']]}" for snag in team.stuck.snags]
+        news += [f"- {task_label(stuck)} {WHY_STUCK[stuck['kind']]}" for stuck in team.stuck.snags]
     lines = [
         _heading(notice_id),
         f"As the lead of {quoted(team.name)}, you should know:",

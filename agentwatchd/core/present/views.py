@@ -1,24 +1,28 @@
 """Members and teams as the API, the commands and the dashboard show them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import WithJsonSchema
 from typing_extensions import TypedDict
 
 from agentwatchd.core.model.agenda import finished, owner_of, reviewer_of, under_review
-from agentwatchd.core.model.decisions import AgendaEntry, Snag
+from agentwatchd.core.model.decisions import AgendaEntry, StuckTask
 from agentwatchd.core.model.events import Task
 from agentwatchd.core.model.policy import Mode
 from agentwatchd.core.model.state import WHOLE_TEAM, Incident, Member, State, Team
 from agentwatchd.core.model.times import FOREVER, LONG_AGO, rfc3339
 from agentwatchd.core.rules import escalation
-from agentwatchd.core.rules.activation import TRIAL, Verdict, evaluate
-from agentwatchd.core.rules.holds import Hold, spent_budget
+from agentwatchd.core.rules.activation import evaluate
+from agentwatchd.core.rules.holds import HOLDS
+from agentwatchd.core.rules.plans import Action, plan_for
+
+HoldName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(HOLDS)})]
 
 
 class NextAction(TypedDict):
     """What happens if no event comes first."""
 
-    action: Literal["nudge", "shadow_nudge", "deliver", "escalate"]
+    action: Literal[Action, "deliver"]
     reason: str
     at: str
     in_seconds: float
@@ -28,7 +32,7 @@ class EscalationView(TypedDict):
     reason: str
     since: str
     raised_at: str
-    snags: list[Snag]
+    snags: list[StuckTask]
 
 
 class BreakerView(TypedDict):
@@ -64,7 +68,7 @@ class MemberSummary(TypedDict):
     host: str
     lead: bool
     state: State
-    hold: Hold | None
+    hold: HoldName | None
     hold_until: str | None
     agenda_size: int
     next: NextAction | None
@@ -78,7 +82,7 @@ class MemberView(MemberSummary):
     fingerprint: str
     agenda: list[AgendaEntry]
     diagnostics: list[str]
-    holds: list[Hold]
+    holds: list[HoldName]
     lease_until: str | None
     note: str | None
     last_event_at: str | None
@@ -122,26 +126,15 @@ def moment(at: float) -> str | None:
     return rfc3339(at) if LONG_AGO < at < FOREVER else None
 
 
-def next_action(member: Member, verdict: Verdict, now: float) -> NextAction | None:
+def next_action(member: Member, now: float) -> NextAction | None:
     if member.outstanding:
         return NextAction(action="deliver", reason=member.outstanding.reason, at=rfc3339(now), in_seconds=0)
-    coming: list[tuple[float, Literal["nudge", "shadow_nudge", "escalate"], str]] = [
-        (escalation.raise_at(member, cause), "escalate", cause.reason)
-        for cause in escalation.causes(member, now)
-        if cause.reason not in member.escalations
-    ]
-    if verdict.reason == TRIAL:
-        coming.append((verdict.due_at, "shadow_nudge", "targeted_recovery"))
-    elif verdict.reason and (budget := spent_budget(member, verdict.due_at)):
-        coming.append((verdict.due_at, "escalate", budget))
-    elif verdict.reason:
-        coming.append(
-            (verdict.due_at, "shadow_nudge" if member.team.mode == "shadow" else "nudge", verdict.reason)
-        )
-    if not coming or (first := min(coming))[0] >= FOREVER:
+    plan = plan_for(member, escalation.causes(member, now), now)
+    if plan.at >= FOREVER:
         return None
-    at = max(first[0], now)
-    return NextAction(action=first[1], reason=first[2], at=rfc3339(at), in_seconds=round(at - now, 3))
+    return NextAction(
+        action=plan.action, reason=plan.reason, at=rfc3339(plan.at), in_seconds=round(plan.at - now, 3)
+    )
 
 
 def member_summary(member: Member, now: float) -> MemberSummary:
@@ -156,7 +149,7 @@ def member_summary(member: Member, now: float) -> MemberSummary:
         hold=hold,
         hold_until=moment(verdict.holds[hold]) if hold else None,
         agenda_size=member.agenda.size,
-        next=next_action(member, verdict, now),
+        next=next_action(member, now),
         nudges=NudgeCounts(
             total=member.nudges,
             on_fingerprint=budgets.on_fingerprint,

@@ -1,63 +1,133 @@
 """When a member is due a nudge, and why. The daemon, revalidation, replay and every view ask here."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from agentwatchd.core.model.agenda import PICKUP
 from agentwatchd.core.model.state import Member, Team
 from agentwatchd.core.model.times import FOREVER, HOUR, LONG_AGO
-from agentwatchd.core.rules.holds import Hold, holds_on
+from agentwatchd.core.rules.holds import SKIPPED_INLINE, holds_on
+from agentwatchd.core.rules.reasons import Reason, by_name
 
-TRIAL = "trial"  # Stands for `targeted_recovery` while `auto` mode keeps it in shadow.
-# A run that waits at its stop hook cannot be woken later, so waiting would only lose it.
-_SKIPPED_INLINE: tuple[Hold, ...] = ("headless", "attended", "opencode_quiet_window", "cooldown")
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Activation(Reason):
+    """`says` completes "It is nudged, because"."""
+
+    # From when it matches, given the end of the member's `idle_grace`; `FOREVER` if it does not.
+    starts: Callable[[Member, float], float]
+    trial: bool = False  # `auto` mode only records it, to learn how often it would nudge.
+
+
+def _left_its_one_task_open(member: Member, _rested_at: float) -> float:
+    left_open = member.stall == "turn_settled" and member.agenda.size == member.agenda.in_progress == 1
+    return LONG_AGO if left_open and member.traits.forgets_to_complete and not member.lead else FOREVER
+
+
+def _stale_at(member: Member, rested_at: float) -> float:
+    return max(member.unsynced_since + member.team.policy.stale_after, rested_at)
+
+
+_RECOVERY = Activation(
+    name="targeted_recovery",
+    starts=lambda member, rested_at: rested_at if member.stall and member.team.mode != "auto" else FOREVER,
+    label="Stopped with work left",
+    says="it stopped with work left and did not report",
+)
+# Of the rows that match when a nudge falls due, the first gives its reason.
+ACTIVATIONS = by_name(
+    Activation(
+        name="manual_retry",
+        starts=lambda member, _: LONG_AGO if member.manual_retry else FOREVER,
+        label="Asked for",
+        says="an operator asked for it",
+    ),
+    Activation(
+        name=PICKUP,
+        starts=lambda member, _: LONG_AGO if member.agenda.only_pickups else FOREVER,
+        label="Review waiting",
+        says="a review is waiting for it to start",
+    ),
+    Activation(
+        name="native_task_protocol_repair",
+        starts=_left_its_one_task_open,
+        label="Task left open",
+        says="its Codex turn ended with its one task still in progress",
+    ),
+    Activation(
+        name="native_stale_in_progress",
+        starts=lambda member, rested_at: (
+            _stale_at(member, rested_at) if member.agenda.in_progress == member.agenda.size else FOREVER
+        ),
+        label="Work standing still",
+        says="its work in progress has stood still without a report",
+    ),
+    Activation(
+        name="native_stale_assigned_work",
+        starts=lambda member, rested_at: (
+            _stale_at(member, rested_at) if member.agenda.in_progress < member.agenda.size else FOREVER
+        ),
+        label="Work not started",
+        says="its assigned work has stood still without a report",
+    ),
+    _RECOVERY,
+    Activation(
+        name="shadow_ready",
+        starts=lambda member, rested_at: (
+            max(rested_at, _ready_at(member.team)) if member.stall and member.team.mode == "auto" else FOREVER
+        ),
+        label="Stopped with work left",
+        says="it stopped with work left, and the team has been observed for long enough",
+    ),
+)
+_TRIAL = replace(
+    _RECOVERY,
+    starts=lambda member, rested_at: (
+        rested_at if member.stall and member.team.mode == "auto" and not member.episode.tried else FOREVER
+    ),
+    trial=True,
+)
+_ROWS = (*ACTIVATIONS.values(), _TRIAL)
+TEAM_NOTICE = Reason(
+    name="team_notice", label="News of its team", says="it leads a team that needs its attention"
+)
+MESSAGE_REASONS = by_name(*ACTIVATIONS.values(), TEAM_NOTICE)
 
 
 class Verdict(NamedTuple):
-    holds: dict[Hold, float]
+    holds: dict[str, float]
     due_at: float  # If no event comes first; `FOREVER` if time alone will not bring a nudge.
-    reason: str | None
+    reason: Activation | None
 
     @property
-    def hold(self) -> Hold | None:
+    def hold(self) -> str | None:
         return next(iter(self.holds), None)
 
 
-def evaluate(member: Member, now: float, *, inline: bool = False, ignoring: tuple[Hold, ...] = ()) -> Verdict:
-    holds = holds_on(member, now)
-    for hold in _SKIPPED_INLINE if inline else ignoring:
+def evaluate(member: Member, now: float, *, inline: bool = False, ignoring: tuple[str, ...] = ()) -> Verdict:
+    holds, policy = holds_on(member, now), member.team.policy
+    for hold in SKIPPED_INLINE if inline else ignoring:
         holds.pop(hold, None)
-    released_at = max(holds.values(), default=now)
+    released_at = max(holds.values()) if holds else now
     if released_at >= FOREVER or not member.agenda.size:
         return Verdict(holds, FOREVER, None)
     idle_since = LONG_AGO if inline else member.idle_since
-    settled_at = max(idle_since, member.unsynced_since) + (0 if inline else member.team.policy.settle)
-    rows = _rows(member, idle_since)
-    due_at = max(released_at, settled_at, min(rows.values()))
-    return Verdict(holds, due_at, next(reason for reason, start in rows.items() if start <= due_at))
+    earliest = max(released_at, max(idle_since, member.unsynced_since) + (0 if inline else policy.settle))
+    rested_at, due_at, reason = idle_since + policy.idle_grace, FOREVER, None
+    for row in _ROWS:
+        if (start := row.starts(member, rested_at)) <= earliest:
+            return Verdict(holds, earliest, row)
+        if start < due_at:
+            due_at, reason = start, row
+    return Verdict(holds, due_at, reason)
 
 
-def _rows(member: Member, idle_since: float) -> dict[str, float]:
-    """The reasons that can match, in order, each with the time from which it does."""
-    agenda, team, policy = member.agenda, member.team, member.team.policy
-    all_in_progress = agenda.in_progress == agenda.size
-    rested_at = idle_since + policy.idle_grace
-    rows: dict[str, float] = {}
-    if member.manual_retry:
-        rows["manual_retry"] = LONG_AGO
-    if agenda.only_pickups:
-        rows[PICKUP] = LONG_AGO
-    left_one_open = agenda.size == 1 and all_in_progress and member.stall == "turn_settled"
-    if member.traits.forgets_to_complete and not member.lead and left_one_open:
-        rows["native_task_protocol_repair"] = LONG_AGO
-    stale = "native_stale_in_progress" if all_in_progress else "native_stale_assigned_work"
-    rows[stale] = max(member.unsynced_since + policy.stale_after, rested_at)
-    if member.stall and team.mode != "auto":
-        rows["targeted_recovery"] = rested_at
-    elif member.stall:
-        rows["shadow_ready"] = max(rested_at, _ready_at(team))
-        if not member.episode.tried:
-            rows[TRIAL] = rested_at
-    return rows
+def notice_at(lead: Member, now: float) -> float:
+    """When a lead can be told news of its team. It waits for the same holds as a nudge."""
+    if lead.team.mode == "shadow":
+        return FOREVER
+    return max([lead.idle_since + lead.team.policy.settle, *holds_on(lead, now).values()])
 
 
 def _ready_at(team: Team) -> float:
@@ -90,7 +160,7 @@ def obstacle(member: Member | None, message_id: str, now: float) -> Obstacle | N
         return Obstacle("session_replaced")
     if not is_nudge:
         still_news = member.active and set(message.about) <= set(member.team.untold)
-        due_at = member.idle_since + member.team.policy.settle
+        due_at = notice_at(member, now)
         if not still_news:
             return Obstacle("withdrawn")
         return None if due_at <= now else Obstacle("not_idle_enough", due_at)

@@ -1,88 +1,192 @@
 """Everything that keeps a nudge from going out, in the order in which it is shown."""
 
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.model.times import FOREVER, LONG_AGO
-
-Hold = Literal[
-    "paused",
-    "blind",
-    "offline",
-    "breaker_open",
-    "waiting_on_human",
-    "busy",
-    "interrupted",
-    "asked",
-    "host_error",
-    "rate_limited",
-    "background_work",
-    "headless",
-    "attended",
-    "opencode_quiet_window",
-    "episode_spent",
-    "cooldown",
-    "suppressed",
-]
-BUDGETS = ("work_sync_suppressed_no_accepted_report", "no_progress", "daily_limit")
+from agentwatchd.core.rules.budgets import BUDGETS, suppressed_until
+from agentwatchd.core.rules.reasons import Reason, Verb, by_name
 
 
-def holds_on(member: Member, now: float) -> dict[Hold, float]:
-    """Each hold that applies, with its end: `FOREVER` if only an event can lift it."""
-    root, left, policy = member.root, member.holds, member.team.policy
-    holds: dict[Hold, float] = {}
-    if (until := member.paused_until) > now:
-        holds["paused"] = until
-    if member.blind_since is not None:
-        holds["blind"] = FOREVER
-    if root is None:
-        holds["offline"] = FOREVER
-        return holds
-    if root.breaker.reason:
-        holds["breaker_open"] = FOREVER
-    if member.asking:
-        holds["waiting_on_human"] = FOREVER
-    if member.busy or member.host_busy_until > now:
-        holds["busy"] = FOREVER if member.busy else member.host_busy_until
-    if root.interrupted:
-        holds["interrupted"] = FOREVER
-    if root.asked_at is not None and not policy.nudge_after_question:
-        holds["asked"] = FOREVER
-    if left.fatal_at is not None:
-        holds["host_error"] = FOREVER
-    if left.rate_limit and left.rate_limit.until > now:
-        holds["rate_limited"] = left.rate_limit.until
-    if left.background_until > now:
-        holds["background_work"] = left.background_until
-    if root.headless:
-        holds["headless"] = FOREVER
-    if left.attended and (until := member.idle_since + policy.attended) > now:
-        holds["attended"] = until
-    in_quiet_window = member.traits.has_quiet_window and member.agenda.in_progress and not member.manual_retry
-    if in_quiet_window and (until := member.unsynced_since + policy.opencode_quiet_window) > now:
-        holds["opencode_quiet_window"] = until
-    if member.episode.spent:
-        holds["episode_spent"] = FOREVER
-    if not member.manual_retry and (until := member.cooldown_from + policy.cooldown) > now:
-        holds["cooldown"] = until
-    if member.escalations:
-        for budget in BUDGETS:
-            if budget in member.escalations and (until := spent_until(member, budget)) > now:
-                holds["suppressed"] = until
-                break
-    return holds
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hold(Reason):
+    # Its end: `FOREVER` if only an event can lift it, and any past time if it does not apply.
+    until: Callable[[Member], float]
+    ends: str  # Completes "This ends when".
+    command: Verb | None
+    while_offline: bool = False  # It also applies to a member without a session.
+    # A run that waits at its stop hook cannot be woken later, so waiting this out would only lose it.
+    skipped_inline: bool = False
+    follows_nudge: bool = False  # Its words speak of a nudge, which in shadow mode was only recorded.
 
 
-def spent_until(member: Member, budget: str) -> float:
-    """When the budget allows a nudge again."""
-    budgets, policy = member.budgets, member.team.policy
-    if budget == "daily_limit":
-        full = len(budgets.sent_at) >= policy.daily_limit
-        return budgets.sent_at[-policy.daily_limit] + policy.daily_window if full else LONG_AGO
-    if budget == "no_progress":
-        return FOREVER if budgets.without_progress >= policy.nudges_without_progress else LONG_AGO
-    return FOREVER if budgets.on_fingerprint >= policy.nudges_per_fingerprint else LONG_AGO
+def _quiet_window_until(member: Member) -> float:
+    if member.agenda.in_progress and not member.manual_retry and member.traits.has_quiet_window:
+        return member.unsynced_since + member.team.policy.opencode_quiet_window
+    return LONG_AGO
 
 
-def spent_budget(member: Member, now: float) -> str | None:
-    return next((budget for budget in BUDGETS if spent_until(member, budget) > now), None)
+HOLDS = by_name(
+    Hold(
+        name="paused",
+        until=lambda member: member.paused_until,
+        label="Paused",
+        says="An operator paused it",
+        ends="it is resumed",
+        command="resume",
+        while_offline=True,
+    ),
+    Hold(
+        name="blind",
+        until=lambda member: LONG_AGO if member.blind_since is None else FOREVER,
+        label="Feed lost",
+        says="Its host's feed is lost, so its state is unknown",
+        ends="the feed is back",
+        command="doctor",
+        while_offline=True,
+    ),
+    Hold(
+        name="offline",
+        until=lambda member: LONG_AGO if member.root else FOREVER,
+        label="No session",
+        says="It has no live session",
+        ends="a session starts",
+        command=None,
+        while_offline=True,
+    ),
+    Hold(
+        name="breaker_open",
+        until=lambda member: FOREVER if member.root and member.root.breaker.reason else LONG_AGO,
+        label="Breaker open",
+        says="Its circuit breaker has tripped",
+        ends="it is reset, or a turn opens after the cool-down",
+        command="reset",
+    ),
+    Hold(
+        name="waiting_on_human",
+        until=lambda member: FOREVER if member.asking else LONG_AGO,
+        label="Waiting for a person",
+        says="It is waiting for a permission or an answer",
+        ends="a person responds",
+        command=None,
+    ),
+    Hold(
+        name="busy",
+        until=lambda member: FOREVER if member.busy else member.host_busy_until,
+        label="Turn open",
+        says="It is working",
+        ends="its turn ends",
+        command=None,
+    ),
+    Hold(
+        name="interrupted",
+        until=lambda member: FOREVER if member.root and member.root.interrupted else LONG_AGO,
+        label="Stopped by a person",
+        says="A person stopped its last turn",
+        ends="a person starts a turn",
+        command="nudge",
+    ),
+    Hold(
+        name="asked",
+        until=lambda member: LONG_AGO if member.asked_at is None else FOREVER,
+        label="Asked its user",
+        says="Its last turn ended on a question to its user",
+        ends="a person starts a turn",
+        command="nudge",
+    ),
+    Hold(
+        name="host_error",
+        until=lambda member: LONG_AGO if member.holds.fatal_at is None else FOREVER,
+        label="Fatal error",
+        says="Its last turn failed in a way that a nudge cannot mend",
+        ends="a turn opens",
+        command="nudge",
+    ),
+    Hold(
+        name="rate_limited",
+        until=lambda member: limit.until if (limit := member.holds.rate_limit) else LONG_AGO,
+        label="Rate-limited",
+        says="Its provider has rate-limited it",
+        ends="a turn opens",
+        command="nudge",
+    ),
+    Hold(
+        name="background_work",
+        until=lambda member: member.holds.background_until,
+        label="Background work",
+        says="It left background work running",
+        ends="a turn opens",
+        command="nudge",
+    ),
+    Hold(
+        name="headless",
+        until=lambda member: FOREVER if member.root and member.root.headless else LONG_AGO,
+        label="Headless run",
+        says="It is a headless run, which cannot be woken",
+        ends="it runs under `agentwatchd run`",
+        command=None,
+        skipped_inline=True,
+    ),
+    Hold(
+        name="attended",
+        until=lambda member: (
+            member.idle_since + member.team.policy.attended if member.holds.attended else LONG_AGO
+        ),
+        label="A person is there",
+        says="A person has been typing in its session",
+        ends="an operator asks for a nudge",
+        command="nudge",
+        skipped_inline=True,
+    ),
+    Hold(
+        name="opencode_quiet_window",
+        until=_quiet_window_until,
+        label="Early in its task",
+        says="OpenCode is left alone early in a task",
+        ends="nothing is in progress any more",
+        command="nudge",
+        skipped_inline=True,
+    ),
+    Hold(
+        name="episode_spent",
+        until=lambda member: FOREVER if member.episode.spent else LONG_AGO,
+        label="Already nudged",
+        says="It has had its one nudge for this idle stretch",
+        ends="it takes a turn, reports or makes progress",
+        command="nudge",
+        follows_nudge=True,
+    ),
+    Hold(
+        name="cooldown",
+        until=lambda member: (
+            LONG_AGO if member.manual_retry else member.cooldown_from + member.team.policy.cooldown
+        ),
+        label="Nudged lately",
+        says="It was nudged about this agenda a short while ago",
+        ends="its agenda changes",
+        command="nudge",
+        skipped_inline=True,
+        follows_nudge=True,
+    ),
+    Hold(
+        name="suppressed",
+        until=lambda member: (
+            max(suppressed_until(member, budget) for budget in BUDGETS) if member.escalations else LONG_AGO
+        ),
+        label="Out of nudges",
+        says="It has used up a budget of nudges",
+        ends="that budget is reset",
+        command="nudge",
+    ),
+)
+SKIPPED_INLINE = tuple(name for name, hold in HOLDS.items() if hold.skipped_inline)
+_ONLINE = tuple((name, hold.until) for name, hold in HOLDS.items())
+_OFFLINE = tuple((name, hold.until) for name, hold in HOLDS.items() if hold.while_offline)
+
+
+def holds_on(member: Member, now: float) -> dict[str, float]:
+    """Each hold that applies, with its end."""
+    return {
+        name: end for name, until in (_ONLINE if member.root else _OFFLINE) if (end := until(member)) > now
+    }

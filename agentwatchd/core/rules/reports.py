@@ -1,37 +1,83 @@
 """Judging a member's report on its own state."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 from agentwatchd.core.model.decisions import Accept, Refuse
 from agentwatchd.core.model.events import Report
 from agentwatchd.core.model.state import Lease, Member
+from agentwatchd.core.rules.reasons import Reason, by_name
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Refusal(Reason):
+    applies: Callable[[Member, Report], bool]
+
+
+REFUSALS = by_name(
+    Refusal(
+        name="member_inactive",
+        applies=lambda member, _: not member.active,
+        label="Not a member",
+        says="It is not on the team",
+    ),
+    Refusal(
+        name="identity_mismatch",
+        applies=lambda _, report: report.failed_check == "identity_mismatch",
+        label="Wrong session",
+        says="It came from another member's session",
+    ),
+    Refusal(
+        name="stale_fingerprint",
+        applies=lambda member, report: report.fingerprint not in (None, member.agenda.fingerprint),
+        label="Old agenda",
+        says="The agenda had changed since it was read",
+    ),
+    Refusal(
+        name="invalid_report_token",
+        applies=lambda _, report: report.failed_check == "invalid_report_token",
+        label="Wrong token",
+        says="Its token was wrong or had expired",
+    ),
+    Refusal(
+        name="foreign_task_id",
+        applies=lambda member, report: any(task not in member.agenda for task in report.task_ids),
+        label="Not its task",
+        says="It named a task that is not on the agenda",
+    ),
+    Refusal(
+        name="caught_up_rejected_actionable_items_exist",
+        applies=lambda member, report: report.state == "caught_up" and member.agenda.size > 0,
+        label="Not done",
+        says="It claimed to be done while work was open",
+    ),
+    Refusal(
+        name="still_working_rejected_agenda_empty",
+        applies=lambda member, report: report.state == "still_working" and not member.agenda.size,
+        label="Nothing open",
+        says="It claimed to be working while nothing was open",
+    ),
+    Refusal(
+        name="blocked_without_evidence",
+        applies=lambda member, report: (
+            report.state == "blocked" and not (member.agenda.size and (report.note or "").strip())
+        ),
+        label="No evidence",
+        says="It claimed to be blocked without a note, or with nothing open",
+    ),
+)
 
 
 def judge(member: Member | None, report: Report, now: float) -> Accept | Refuse:
     if member is None:
         return Refuse(at=now, team=report.team, member=report.member, reason="member_inactive")
-    if reason := _refusal(member, report):
-        return Refuse(at=now, team=member.team.name, member=member.name, reason=reason)
+    for reason, refusal in REFUSALS.items():
+        if refusal.applies(member, report):
+            return Refuse(at=now, team=member.team.name, member=member.name, reason=reason)
     until = now + _lease_length(member, report)
     return Accept(
         at=now, team=member.team.name, member=member.name, state=report.state, until=until, note=report.note
     )
-
-
-def _refusal(member: Member, report: Report) -> str | None:
-    agenda = member.agenda
-    checks = (
-        ("member_inactive", not member.active),
-        ("identity_mismatch", report.failed_check == "identity_mismatch"),
-        ("stale_fingerprint", report.fingerprint not in (None, agenda.fingerprint)),
-        ("invalid_report_token", report.failed_check == "invalid_report_token"),
-        ("foreign_task_id", any(task not in agenda for task in report.task_ids)),
-        ("caught_up_rejected_actionable_items_exist", report.state == "caught_up" and agenda.size),
-        ("still_working_rejected_agenda_empty", report.state == "still_working" and not agenda.size),
-        (
-            "blocked_without_evidence",
-            report.state == "blocked" and not (agenda.size and (report.note or "").strip()),
-        ),
-    )
-    return next((reason for reason, fails in checks if fails), None)
 
 
 def _lease_length(member: Member, report: Report) -> float:

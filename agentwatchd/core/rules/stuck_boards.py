@@ -7,19 +7,24 @@ from collections.abc import Iterator
 
 from agentwatchd.core.model.agenda import finished, owner_of, reviewer_of, under_review
 from agentwatchd.core.model.board import Board
-from agentwatchd.core.model.decisions import Snag
-from agentwatchd.core.model.state import Team
+from agentwatchd.core.model.decisions import StuckTask
+from agentwatchd.core.model.state import WHOLE_TEAM, Team
 from agentwatchd.core.model.times import FOREVER, LONG_AGO
 
+MOST_NAMED = 100  # In one escalation.
+Found = list[tuple[float, StuckTask]]
 
-def snags(team: Team) -> Iterator[tuple[float, Snag]]:
-    """Each snag, with the time since when it has been one."""
+
+def stuck_tasks(team: Team) -> Iterator[tuple[float, StuckTask]]:
+    """Each stuck task, with the time since when it has been so. A team that is offline has none."""
+    if not team.online:
+        return
     board = team.board
     idle_since = min(
         (member.idle_since for member in team.online.values() if not member.busy), default=FOREVER
     )
     # A member's brief turn does not settle an unowned task that has already been raised.
-    raised = {snag["task"] for snag in team.stuck.snags if snag["kind"] == "unowned"} if team.stuck else ()
+    raised = {stuck["task"] for stuck in team.stuck.snags if stuck["kind"] == "unowned"} if team.stuck else ()
     cycles = _cycles(board)
     for task in board.tasks.values():
         if finished(task):
@@ -27,22 +32,53 @@ def snags(team: Team) -> Iterator[tuple[float, Snag]]:
         waiting, broken = board.dependency_state(task)
         holder = reviewer_of(task) if under_review(task) else owner_of(task)
         member = team.members.get(holder)
-        snag, since = Snag(task=task.id, subject=task.subject, kind="cycle"), LONG_AGO
+        stuck, since = StuckTask(task=task.id, subject=task.subject, kind="cycle"), LONG_AGO
         if task.id in cycles:
             since = cycles[task.id]
         elif task.needs_clarification == "user":
-            snag["kind"] = "needs_user"
+            stuck["kind"] = "needs_user"
         elif broken and not team.leads:
-            snag["kind"], since = "broken_dependency", team.leadless_since
+            stuck["kind"], since = "broken_dependency", team.leadless_since
         elif holder and (member is None or member.left_at is not None):
-            snag["kind"], since = "holder_absent", (member and member.left_at) or LONG_AGO
+            stuck["kind"], since = "holder_absent", (member and member.left_at) or LONG_AGO
         elif not holder and under_review(task):
-            snag["kind"] = "no_reviewer"
+            stuck["kind"] = "no_reviewer"
         elif not (holder or waiting or broken or task.needs_clarification):
-            snag["kind"], since = "unowned", LONG_AGO if task.id in raised else idle_since
+            stuck["kind"], since = "unowned", LONG_AGO if task.id in raised else idle_since
         else:
             continue
-        yield max(since, board.changed_at[task.id], team.online_since), snag
+        yield max(since, board.changed_at[task.id], team.online_since), stuck
+
+
+def is_mended(team: Team, found: Found) -> bool:
+    """Whether the open incident names no task that is still stuck."""
+    named = _named(team)
+    return bool(team.stuck) and not any(stuck["task"] in named for _, stuck in found)
+
+
+def raise_at(team: Team, found: Found) -> float:
+    """When a person is told of a stuck task that the open incident does not name."""
+    named, wait = _named(team), team.policy.board_stuck_after
+    if len(named) >= MOST_NAMED:
+        return FOREVER
+    return max(
+        min((since + wait for since, stuck in found if stuck["task"] not in named), default=FOREVER),
+        team.pauses.get(WHOLE_TEAM, LONG_AGO),
+        team.stuck.raised_at + wait if team.stuck else LONG_AGO,
+    )
+
+
+def ripe(team: Team, found: Found, now: float) -> Found:
+    """Those to name now. Tasks that got stuck within moments of each other are one incident."""
+    named, wait = _named(team), team.policy.board_stuck_after
+    margin = min(team.policy.idle_grace, wait / 4)
+    return [
+        (since, stuck) for since, stuck in found if since + wait <= now + margin or stuck["task"] in named
+    ]
+
+
+def _named(team: Team) -> set[str]:
+    return {stuck["task"] for stuck in team.stuck.snags} if team.stuck else set()
 
 
 def _cycles(board: Board) -> dict[str, float]:

@@ -5,7 +5,9 @@ from typing import get_args
 from agentwatchd.core.model import decisions as de
 from agentwatchd.core.model.events import Event
 from agentwatchd.core.model.traits import GENERIC
-from agentwatchd.core.present.explain import ACTIVATIONS, ESCALATIONS, TRIPS
+from agentwatchd.core.rules.activation import MESSAGE_REASONS
+from agentwatchd.core.rules.escalation import ESCALATIONS
+from agentwatchd.core.rules.trips import TRIPS
 from agentwatchd.daemon.metrics.series import NONE, SHADOW, Shelf
 from agentwatchd.dispatch.attempt import Failed, Finished, Result
 from agentwatchd.hosts.catalog import TRAITS
@@ -52,7 +54,7 @@ class Activity:
         self._nudges = shelf.counter(
             "nudges",
             "Nudges and notices to leads, by how they ended",
-            reason=ACTIVATIONS,
+            reason=MESSAGE_REASONS,
             outcome=(*get_args(de.Outcome), "shadow"),
         )
         self._trips = shelf.counter("trips", "Trips of a circuit breaker", reason=TRIPS, shadow=SHADOW)

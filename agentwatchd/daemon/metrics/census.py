@@ -4,8 +4,8 @@ from typing import get_args
 
 from agentwatchd.core.model.policy import Limits, Mode
 from agentwatchd.core.model.state import State
-from agentwatchd.core.present.explain import ESCALATIONS
-from agentwatchd.core.rules.holds import Hold, holds_on
+from agentwatchd.core.rules.escalation import BOARD_STUCK, ESCALATIONS
+from agentwatchd.core.rules.holds import HOLDS, holds_on
 from agentwatchd.core.world import World
 from agentwatchd.daemon.metrics.series import NONE, SHADOW, Shelf
 from agentwatchd.journal.engine import Engine
@@ -18,7 +18,7 @@ class Census:
     def __init__(self, shelf: Shelf, engine: Engine) -> None:
         self._engine = engine
         self._members = shelf.gauge(
-            "members", "Members, by state and first hold", state=get_args(State), hold=(*get_args(Hold), NONE)
+            "members", "Members, by state and first hold", state=get_args(State), hold=(*HOLDS, NONE)
         )
         self._teams = shelf.gauge("teams", "Teams, by mode", mode=get_args(Mode))
         self._escalations = shelf.gauge(
@@ -47,7 +47,7 @@ class Census:
             tasks += len(team.board.tasks)
             shadow = SHADOW[team.mode == "shadow"]
             if team.stuck:
-                escalations["board_stuck", shadow] += 1
+                escalations[BOARD_STUCK, shadow] += 1
             for member in team.members.values():
                 members[member.state(now), next(iter(holds_on(member, now)), NONE)] += 1
                 sessions += len(member.sessions)

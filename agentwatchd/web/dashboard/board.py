@@ -9,7 +9,7 @@ from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.agenda import finished, under_review
 from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.state import Team
-from agentwatchd.core.present.messages import SNAGS
+from agentwatchd.core.present.messages import WHY_STUCK
 from agentwatchd.core.present.views import task_view
 from agentwatchd.core.world import World
 from agentwatchd.journal.transaction import Transaction
@@ -58,7 +58,7 @@ class Board(Panel):
             return
         self._marks, tasks = marks, team.board.tasks
         stalls = {item.task: member.name for member in stalled for item in member.agenda}
-        snags = {snag["task"]: SNAGS[snag["kind"]] for snag in team.stuck.snags} if team.stuck else {}
+        snags = {snag["task"]: WHY_STUCK[snag["kind"]] for snag in team.stuck.snags} if team.stuck else {}
         names = set()
         for column, ids in self._columns.items():
             ranked = chain(filter(snags.__contains__, ids), filter(stalls.__contains__, ids), ids)

@@ -6,7 +6,8 @@ from typing import Any
 from agentwatchd.core.model.state import WHOLE_TEAM, Incident, Member, Team
 from agentwatchd.core.model.times import FOREVER, LONG_AGO, MINUTE
 from agentwatchd.core.present import views
-from agentwatchd.core.present.explain import ESCALATIONS, explain_incident
+from agentwatchd.core.present.explain import explain_incident
+from agentwatchd.core.rules.escalation import ESCALATIONS
 from agentwatchd.core.rules.holds import holds_on
 from agentwatchd.web.dashboard.wording import hold_label, sentence, status
 

@@ -6,39 +6,13 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from agentwatchd.core.model.state import Member, Team
-from agentwatchd.core.present.explain import ACTIVATIONS, TRIPS, Finding, what_happened
+from agentwatchd.core.present.explain import Finding, what_happened
 from agentwatchd.core.present.views import moment
-from agentwatchd.core.rules.holds import Hold
+from agentwatchd.core.rules.activation import MESSAGE_REASONS
+from agentwatchd.core.rules.holds import HOLDS
+from agentwatchd.core.rules.reports import REFUSALS
+from agentwatchd.core.rules.trips import TRIPS
 
-HOLD_LABELS: dict[Hold, str] = {
-    "paused": "Paused",
-    "blind": "Feed lost",
-    "offline": "No session",
-    "breaker_open": "Breaker open",
-    "waiting_on_human": "Waiting for a person",
-    "busy": "Turn open",
-    "interrupted": "Stopped by a person",
-    "asked": "Asked its user",
-    "host_error": "Fatal error",
-    "rate_limited": "Rate-limited",
-    "background_work": "Background work",
-    "headless": "Headless run",
-    "attended": "A person is there",
-    "opencode_quiet_window": "Early in its task",
-    "episode_spent": "Already nudged",
-    "cooldown": "Nudged lately",
-    "suppressed": "Out of nudges",
-}
-REFUSALS = {
-    "member_inactive": "It is not on the team.",
-    "identity_mismatch": "It came from another member's session.",
-    "stale_fingerprint": "The agenda had changed since it was read.",
-    "invalid_report_token": "Its token was wrong or had expired.",
-    "foreign_task_id": "It named a task that is not on the agenda.",
-    "caught_up_rejected_actionable_items_exist": "It claimed to be done while work was open.",
-    "still_working_rejected_agenda_empty": "It claimed to be working while nothing was open.",
-    "blocked_without_evidence": "It claimed to be blocked without a note, or with nothing open.",
-}
 _OUTCOMES = {
     "delivered": ("Delivered", "good"),
     "unconfirmed": ("Sent, unconfirmed", "warn"),
@@ -75,9 +49,9 @@ def sentence(finding: Finding, member: Member | None = None) -> Sentence:
     )
 
 
-def hold_label(hold: Hold, team: Team) -> str:
+def hold_label(hold: str, team: Team) -> str:
     nothing_was_sent = team.mode == "shadow" and hold in ("episode_spent", "cooldown")
-    return "Nudged in shadow" if nothing_was_sent else HOLD_LABELS[hold]
+    return "Nudged in shadow" if nothing_was_sent else HOLDS[hold].label
 
 
 def is_stalled(member: Member) -> bool:
@@ -111,19 +85,27 @@ def headline(record: dict[str, Any]) -> tuple[str, str, str] | None:
     reason, shadow = record.get("reason", ""), record.get("shadow")
     match record["type"]:
         case "nudge":
-            return "Would have nudged" if shadow else "Nudged", f"Because {ACTIVATIONS[reason]}.", "info"
+            return (
+                "Would have nudged" if shadow else "Nudged",
+                f"Because {MESSAGE_REASONS[reason].says}.",
+                "info",
+            )
         case "notice":
-            return "Told the lead", f"Because {ACTIVATIONS[reason]}.", "info"
+            return "Told the lead", f"Because {MESSAGE_REASONS[reason].says}.", "info"
         case "delivery":
             title, tone = _OUTCOMES[record["outcome"]]
-            return title, HOLD_LABELS.get(reason, reason.replace("_", " ").capitalize()), tone
+            return (
+                title,
+                HOLDS[reason].label if reason in HOLDS else reason.replace("_", " ").capitalize(),
+                tone,
+            )
         case "accept":
             tone = "warn" if record["state"] == "blocked" else "good"
             return f"Reported {_REPORTS[record['state']]}", record.get("note") or "", tone
         case "refuse":
-            return "Report refused", REFUSALS.get(reason, ""), "warn"
+            return "Report refused", f"{REFUSALS[reason].says}.", "warn"
         case "trip":
-            return "Would have halted" if shadow else "Halted", f"For {TRIPS[reason]}.", "bad"
+            return "Would have halted" if shadow else "Halted", f"For {TRIPS[reason].says}.", "bad"
         case "escalate":
             what = what_happened(reason, record.get("detail"), record["snags"])
             return "Would have escalated" if shadow else "Escalated", f"{what}.", "bad"

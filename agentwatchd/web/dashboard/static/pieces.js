@@ -11,7 +11,7 @@ const HOSTS = {
   gemini: "Gemini CLI",
   copilot: "Copilot CLI",
 };
-const NEXT = { nudge: "Nudge", shadow_nudge: "Shadow nudge", escalate: "Tell a person" };
+const NEXT = { nudge: "Nudge", shadow_nudge: "Shadow nudge", notice: "Notice", escalate: "Tell a person" };
 const MODES = {
   shadow: ["Shadow mode", "Decisions are recorded and shown, but nothing is sent or halted."],
   auto: ["Auto mode", "Early nudges stay in shadow until the team has been observed for long enough."],

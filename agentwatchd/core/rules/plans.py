@@ -1,0 +1,53 @@
+"""What happens next to a member if no event comes first. `deciding` does it, and `present` shows it."""
+
+from typing import Literal, NamedTuple
+
+from agentwatchd.core.model.state import Member
+from agentwatchd.core.model.times import FOREVER
+from agentwatchd.core.rules import escalation
+from agentwatchd.core.rules.activation import TEAM_NOTICE, Verdict, evaluate, notice_at
+from agentwatchd.core.rules.budgets import spent_budget
+from agentwatchd.core.rules.escalation import Cause
+
+Action = Literal["nudge", "shadow_nudge", "notice", "escalate"]
+
+
+class Plan(NamedTuple):
+    at: float
+    action: Action
+    reason: str
+    since: float | None = None  # Of an escalation's cause.
+    trial: bool = False
+
+
+NOTHING = Plan(FOREVER, "escalate", "")
+
+
+def plan_for(member: Member, causes: dict[str, Cause], now: float) -> Plan:
+    """The earliest step. Of those that are due together: an escalation, then a nudge, then a notice."""
+    plan = NOTHING
+    for reason, cause in causes.items():
+        if reason not in member.escalations:
+            at = max(escalation.raise_at(member, reason, cause), now)
+            if at < plan.at and at < cause.ends:
+                plan = Plan(at, "escalate", reason, cause.since)
+    if member.outstanding or member.busy:
+        return plan
+    if member.agenda.size and (nudge := nudge_plan(member, evaluate(member, now), now)).at < plan.at:
+        plan = nudge
+    team = member.team
+    if team.untold and member.key in team.leads and (at := max(notice_at(member, now), now)) < plan.at:
+        plan = Plan(at, "notice", TEAM_NOTICE.name)
+    return plan
+
+
+def nudge_plan(member: Member, verdict: Verdict, now: float) -> Plan:
+    """The nudge that the verdict calls for, or the escalation of the budget that forbids it."""
+    at, reason = max(verdict.due_at, now), verdict.reason
+    if reason is None:
+        return NOTHING
+    if reason.trial:
+        return Plan(at, "shadow_nudge", reason.name, trial=True)
+    if budget := spent_budget(member, at):
+        return Plan(at, "escalate", budget)
+    return Plan(at, "shadow_nudge" if member.team.mode == "shadow" else "nudge", reason.name)
