@@ -100,7 +100,7 @@ class World(Roster):
                 self._schedule.set(team, at)
 
     def _continue_inline(self, member: Member, now: float) -> None:
-        plan = nudge_plan(member, evaluate(member, now, inline=True), now)
+        plan = nudge_plan(member, evaluate(member, now, inline=True))
         if plan.at <= now and not member.outstanding:
             decision = deciding.carry_out(member, plan, now, inline=True)
             self.decide(decision)

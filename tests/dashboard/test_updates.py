@@ -13,7 +13,7 @@ from agentwatchd.core.model.times import format_duration
 from agentwatchd.core.present.explain import explain
 from agentwatchd.core.rules.holds import HOLDS
 from agentwatchd.core.world import World
-from agentwatchd.web.dashboard.wording import HOLD_LABELS, sentence
+from agentwatchd.web.dashboard.wording import sentence
 from tests.dashboard.browsing import page_updates
 from tests.support.events import event, stalled, storm, task
 
@@ -81,7 +81,7 @@ def test_a_reload_of_the_settings_redraws(daemon):
 
 
 def test_every_hold_has_a_label():
-    assert set(HOLD_LABELS) == set(HOLDS)
+    assert all(hold.label for hold in HOLDS.values())
 
 
 def test_each_duration_in_a_sentence_is_left_for_the_page_to_count():

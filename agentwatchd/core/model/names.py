@@ -23,6 +23,7 @@ _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u20
 _HALF = re.compile(
     rb"\\ud(?:[89ab][0-9a-f]{2}(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f][0-9a-f]{2})", re.IGNORECASE
 )
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def whole_characters(json_text: bytes) -> bytes:
@@ -53,4 +54,4 @@ def printable(text: str) -> str:
 def quoted(text: str, limit: int = MAX_NAME) -> str:
     """Someone else's words as one JSON string, so that they read as data."""
     short = text if len(text) <= limit else text[: limit - 1] + "…"
-    return json.dumps(printable(short), ensure_ascii=False)
+    return _as_json(printable(short))

@@ -95,9 +95,10 @@ TEAM_NOTICE = Reason(
 MESSAGE_REASONS = by_name(*ACTIVATIONS.values(), TEAM_NOTICE)
 
 
-class Verdict(NamedTuple):
+@dataclass(slots=True)
+class Verdict:
     holds: dict[str, float]
-    due_at: float  # If no event comes first; `FOREVER` if time alone will not bring a nudge.
+    due_at: float  # Never in the past; `FOREVER` if time alone will not bring a nudge.
     reason: Activation | None
 
     @property
@@ -112,8 +113,8 @@ def evaluate(member: Member, now: float, *, inline: bool = False, ignoring: tupl
     released_at = max(holds.values()) if holds else now
     if released_at >= FOREVER or not member.agenda.size:
         return Verdict(holds, FOREVER, None)
-    idle_since = LONG_AGO if inline else member.idle_since
-    earliest = max(released_at, max(idle_since, member.unsynced_since) + (0 if inline else policy.settle))
+    idle_since, settle = (LONG_AGO, 0) if inline else (member.idle_since, policy.settle)
+    earliest = max(released_at, idle_since + settle, member.unsynced_since + settle)
     rested_at, due_at, reason = idle_since + policy.idle_grace, FOREVER, None
     for row in _ROWS:
         if (start := row.starts(member, rested_at)) <= earliest:

@@ -48,11 +48,7 @@ BUDGETS = by_name(
 def spent_budget(member: Member, at: float) -> str | None:
     """The first budget that forbids a nudge at that time."""
     used, policy = member.budgets, member.team.policy
-    return next((name for name, budget in BUDGETS.items() if budget.spent_until(used, policy) > at), None)
-
-
-def suppressed_until(member: Member, budget: str) -> float:
-    """The end of a spent budget, once a person has been told of it."""
-    if budget not in member.escalations:
-        return LONG_AGO
-    return BUDGETS[budget].spent_until(member.budgets, member.team.policy)
+    for budget in BUDGETS.values():
+        if budget.spent_until(used, policy) > at:
+            return budget.name
+    return None

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Literal
 
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.model.times import FOREVER
-from agentwatchd.core.rules.budgets import BUDGETS, suppressed_until
+from agentwatchd.core.rules.budgets import BUDGETS, Budget
 from agentwatchd.core.rules.reasons import Reason, Verb, by_name
 
 BREAKER_OPEN = "breaker_open"  # Opened by a trip, which is its own alert.
 BOARD_STUCK = "board_stuck"  # Of a whole team.
 
 
-class Cause(NamedTuple):
+@dataclass(slots=True)
+class Cause:
     since: float
     wait: float | None = None  # How long it must last before it is raised; None for at once.
     ends: float = FOREVER
@@ -24,20 +25,22 @@ class Cause(NamedTuple):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Escalation(Reason):
     cause: Callable[[Member, float], Cause | None]  # Given the time. It is resolved once this gives None.
+    # Whose cause is asked for, which spares most looks most rows. Only a trip outlasts leaving the team.
+    of: Literal["active", "escalated", "busy", "tripped", "team"] = "active"
     remedy: str
     command: Verb
     # For one that rests on hearing nothing: the time before which the silence was not observed.
     observed_since: Callable[[Member], float] | None = None
     while_blind: bool = False  # Its wait also runs while the host's feed is lost.
-    after_leaving: bool = False  # It also applies to a member that has left the team.
     hung: bool = False  # Every healthy turn has it ahead, and `abort_hung` halts the turn for it.
     detail: Callable[[Member], str | None] = lambda _member: None
 
 
-def _spent(budget: str, member: Member, now: float) -> Cause | None:
+def _spent(budget: Budget, member: Member, now: float) -> Cause | None:
     """A budget is raised in place of a nudge, so this only keeps it open."""
-    if budget in member.escalations and (ends := suppressed_until(member, budget)) > now:
-        return Cause(member.escalations[budget].since, ends=ends)
+    incident = member.escalations.get(budget.name)
+    if incident and (ends := budget.spent_until(member.budgets, member.team.policy)) > now:
+        return Cause(incident.since, ends=ends)
     return None
 
 
@@ -64,13 +67,13 @@ def _in_a_tool(member: Member) -> bool:
 
 
 def _tool_hung(member: Member, _now: float) -> Cause | None:
-    if member.busy and not member.asking and _in_a_tool(member):
+    if not member.asking and _in_a_tool(member):
         return Cause(member.last_event_at, member.team.policy.tool_hung_after)
     return None
 
 
 def _turn_hung(member: Member, _now: float) -> Cause | None:
-    if member.busy and not member.asking and not _in_a_tool(member):
+    if not member.asking and not _in_a_tool(member):
         since = max(member.last_event_at, *[session.provider_retry_at for session in member.busy.values()])
         return Cause(since, member.team.policy.turn_hung_after)
     return None
@@ -106,7 +109,8 @@ ESCALATIONS = by_name(
     *(
         Escalation(
             name=name,
-            cause=partial(_spent, name),
+            cause=partial(_spent, budget),
+            of="escalated",
             label=budget.label,
             says=budget.says,
             remedy=_TRY_AGAIN,
@@ -183,6 +187,7 @@ ESCALATIONS = by_name(
     Escalation(
         name="tool_hung",
         cause=_tool_hung,
+        of="busy",
         label="Silent tool call",
         says="A tool call has gone silent",
         remedy="Look at its session, and stop the call there",
@@ -193,6 +198,7 @@ ESCALATIONS = by_name(
     Escalation(
         name="turn_hung",
         cause=_turn_hung,
+        of="busy",
         label="Silent turn",
         says="Its turn has gone silent",
         remedy="Look at its session, and stop the turn there",
@@ -211,20 +217,20 @@ ESCALATIONS = by_name(
     Escalation(
         name=BREAKER_OPEN,
         cause=_halted,
+        of="tripped",
         label="Halted",
         says="It was halted",
         remedy="Remove the cause of the loop, then reset the breaker",
         command="reset",
-        after_leaving=True,
     ),
     Escalation(
         name="halt_failed",
-        cause=lambda member, now: _halted(member, now, in_vain=True) if member.tripped else None,
+        cause=partial(_halted, in_vain=True),
+        of="tripped",
         label="Halt failed",
         says="It is still taking steps after being halted",
         remedy="Stop its process by hand",
         command="explain",
-        after_leaving=True,
     ),
     Escalation(
         name="overdue",
@@ -236,23 +242,31 @@ ESCALATIONS = by_name(
     ),
     Escalation(
         name=BOARD_STUCK,
-        cause=lambda _member, _now: None,  # No member's: `stuck_boards` finds it.
+        cause=lambda _member, _now: None,  # `stuck_boards` finds it.
+        of="team",
         label="Board stuck",
         says="Some tasks are on nobody's agenda",
         remedy="Assign or mend them",
         command="task list",
     ),
 )
-_ACTIVE = tuple((name, row.cause) for name, row in ESCALATIONS.items() if name != BOARD_STUCK)
-# Budgets have a cause only while they are open, and most looks are at a member with nothing open.
-_CALM = tuple((name, cause) for name, cause in _ACTIVE if name not in BUDGETS)
-_LEFT = tuple((name, row.cause) for name, row in ESCALATIONS.items() if row.after_leaving)
+
+
+@cache
+def _rows_for(active: bool, escalated: bool, busy: bool, tripped: bool) -> list[Escalation]:
+    asked = {"active": active, "escalated": active and escalated, "busy": active and busy, "tripped": tripped}
+    return [row for row in ESCALATIONS.values() if asked.get(row.of)]
 
 
 def causes(member: Member, now: float) -> dict[str, Cause]:
     """The cause of each escalation that is open or coming."""
-    rows = _LEFT if member.left_at is not None else _ACTIVE if member.escalations else _CALM
-    return {name: cause for name, find in rows if (cause := find(member, now))}
+    found = {}
+    for row in _rows_for(
+        member.left_at is None, bool(member.escalations), bool(member.busy), bool(member.tripped)
+    ):
+        if cause := row.cause(member, now):
+            found[row.name] = cause
+    return found
 
 
 def has_ripened(cause: Cause, now: float) -> bool:

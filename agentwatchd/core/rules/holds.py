@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.model.times import FOREVER, LONG_AGO
-from agentwatchd.core.rules.budgets import BUDGETS, suppressed_until
+from agentwatchd.core.rules.budgets import BUDGETS
 from agentwatchd.core.rules.reasons import Reason, Verb, by_name
 
 
@@ -25,6 +25,14 @@ def _quiet_window_until(member: Member) -> float:
     if member.agenda.in_progress and not member.manual_retry and member.traits.has_quiet_window:
         return member.unsynced_since + member.team.policy.opencode_quiet_window
     return LONG_AGO
+
+
+def _suppressed_until(member: Member) -> float:
+    until = LONG_AGO
+    for reason in member.escalations:
+        if reason in BUDGETS:
+            until = max(until, BUDGETS[reason].spent_until(member.budgets, member.team.policy))
+    return until
 
 
 HOLDS = by_name(
@@ -171,9 +179,7 @@ HOLDS = by_name(
     ),
     Hold(
         name="suppressed",
-        until=lambda member: (
-            max(suppressed_until(member, budget) for budget in BUDGETS) if member.escalations else LONG_AGO
-        ),
+        until=_suppressed_until,
         label="Out of nudges",
         says="It has used up a budget of nudges",
         ends="that budget is reset",
@@ -187,6 +193,8 @@ _OFFLINE = tuple((name, hold.until) for name, hold in HOLDS.items() if hold.whil
 
 def holds_on(member: Member, now: float) -> dict[str, float]:
     """Each hold that applies, with its end."""
-    return {
-        name: end for name, until in (_ONLINE if member.root else _OFFLINE) if (end := until(member)) > now
-    }
+    holds = {}
+    for name, until in _ONLINE if member.root else _OFFLINE:
+        if (end := until(member)) > now:
+            holds[name] = end
+    return holds

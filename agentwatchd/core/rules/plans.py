@@ -1,6 +1,7 @@
 """What happens next to a member if no event comes first. `deciding` does it, and `present` shows it."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.model.times import FOREVER
@@ -12,7 +13,8 @@ from agentwatchd.core.rules.escalation import Cause
 Action = Literal["nudge", "shadow_nudge", "notice", "escalate"]
 
 
-class Plan(NamedTuple):
+@dataclass(slots=True)
+class Plan:
     at: float
     action: Action
     reason: str
@@ -33,7 +35,7 @@ def plan_for(member: Member, causes: dict[str, Cause], now: float) -> Plan:
                 plan = Plan(at, "escalate", reason, cause.since)
     if member.outstanding or member.busy:
         return plan
-    if member.agenda.size and (nudge := nudge_plan(member, evaluate(member, now), now)).at < plan.at:
+    if member.agenda.size and (nudge := nudge_plan(member, evaluate(member, now))).at < plan.at:
         plan = nudge
     team = member.team
     if team.untold and member.key in team.leads and (at := max(notice_at(member, now), now)) < plan.at:
@@ -41,11 +43,11 @@ def plan_for(member: Member, causes: dict[str, Cause], now: float) -> Plan:
     return plan
 
 
-def nudge_plan(member: Member, verdict: Verdict, now: float) -> Plan:
+def nudge_plan(member: Member, verdict: Verdict) -> Plan:
     """The nudge that the verdict calls for, or the escalation of the budget that forbids it."""
-    at, reason = max(verdict.due_at, now), verdict.reason
-    if reason is None:
+    if (reason := verdict.reason) is None:
         return NOTHING
+    at = verdict.due_at
     if reason.trial:
         return Plan(at, "shadow_nudge", reason.name, trial=True)
     if budget := spent_budget(member, at):
