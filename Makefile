@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 OWN_TARGETS := --ignore tests/hosts --ignore tests/dashboard --ignore tests/deploy
+# More workers than cores, since most tests wait. `make test WORKERS=0` runs them one by one.
+WORKERS ?= 4
+PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
 
 .PHONY: install run test test-system test-hosts test-dashboard test-deploy test-image simulate crashes soak bench pins fixture demo lint
 
@@ -19,7 +22,7 @@ demo: install
 	$(BIN)/agentwatchd demo
 
 test: install
-	$(BIN)/pytest $(OWN_TARGETS) -m 'not system'
+	$(PYTEST) $(OWN_TARGETS) -m 'not system'
 
 # `make test` on the newest CPython, installed anew in build/. Needs micromamba.
 .PHONY: test-newest
@@ -32,7 +35,7 @@ test-newest:
 
 # Needs curl, git and unshare.
 test-system: install
-	$(BIN)/pytest $(OWN_TARGETS) -m system
+	$(PYTEST) $(OWN_TARGETS) -m system
 
 # About ten minutes on two cores.
 simulate: install

@@ -3,12 +3,14 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from tests.support import commands
 from tests.support.daemon import DaemonProcess
 from tests.support.receiver import Receiver
 
 
 def pytest_configure():
-    """`nohup` and background jobs ignore these, and so would every process that a test signals."""
+    commands.forking = True
+    # `nohup` and background jobs ignore these, and so would every process that a test signals.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)

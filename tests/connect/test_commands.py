@@ -266,7 +266,7 @@ def test_a_failed_write_takes_back_the_earlier_ones(user, monkeypatch):
 
 
 def test_an_unknown_host_is_told_the_known_ones(user):
-    with pytest.raises(UserError, match="choose from .*copilot, example, gemini"):
+    with pytest.raises(UserError, match=r"choose from .*copilot, example, gemini"):
         user.run("connect", "nope")
 
 

@@ -12,6 +12,7 @@ from tests.hosts.harness.isolation import adopt_orphans, enter_loopback_namespac
 from tests.hosts.harness.model import Model
 from tests.hosts.harness.opencode import OpenCode
 from tests.hosts.harness.sandbox import Sandbox
+from tests.support.commands import fork_server
 
 
 def pytest_collection_finish(session):
@@ -41,6 +42,7 @@ def pytest_runtest_makereport(item):
 def sandbox():
     if not install.installed():
         pytest.fail("The pinned hosts are not installed. Run: python -m tests.hosts.install", pytrace=False)
+    fork_server()  # Before the sandbox, which ends every process that starts during its life.
     with Sandbox() as sandbox:
         yield sandbox
 

@@ -20,10 +20,10 @@ BODIES = {"/v1/events": 4, "/v1/bindings": 4, "/mcp": 4, HOOK: 32, "/v1/deliveri
 YEAR_1, YEAR_9999 = "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"
 
 
-@pytest.fixture(scope="module")
-def daemon(tmp_path_factory):
+@pytest.fixture
+def daemon(tmp_path):
     policy = QUICK | {"rate_limited_after": "300ms"}
-    with Watched(tmp_path_factory.mktemp("limits"), policy=policy) as daemon:
+    with Watched(tmp_path, policy=policy) as daemon:
         resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, (768 * MIB, 768 * MIB))
         daemon.http.timeout = 120
         yield daemon
@@ -179,7 +179,9 @@ def test_a_time_outside_the_calendar_is_refused(daemon, moment):
     assert daemon.send("/v1/events", event("turn_settled", retry_at=moment)).json()["field"] == "retry_at"
 
 
-@pytest.mark.parametrize("moment", [time.time() + 25 * 3600, YEAR_9999])
+@pytest.mark.parametrize(
+    "moment", [time.time() + 25 * 3600, YEAR_9999], ids=["in 25 hours", "at the end of time"]
+)
 def test_a_retry_more_than_a_day_away_is_escalated(daemon, moment):
     *working, settled = stalled(team=(team := f"retry {moment}"))
     daemon.post(*working, settled | {"outcome": "rate_limited", "retry_at": moment})

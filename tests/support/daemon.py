@@ -1,4 +1,4 @@
-"""The real daemon as a subprocess, with a home directory of its own.
+"""The real daemon as a process, with a home directory of its own.
 
 with DaemonProcess(tmp_path, {"policy": QUICK}) as daemon:
     daemon.post({"type": "turn_settled", "team": "t", "member": "ana"})
@@ -8,30 +8,47 @@ Given `env` (a sandbox's), it adds AGENTWATCHD_CONFIG to that very mapping, so t
 `agentwatchd` command started with it finds this daemon.
 """
 
+import errno
 import json
+import secrets
 import signal
 import socket
-import subprocess
-import sys
+from collections import deque
 from pathlib import Path
 from urllib.parse import quote
 
 import httpx2
 import tomlkit
 
+from tests.support import commands
+from tests.support.commands import COMMAND, clean_env
 from tests.support.waiting import wait_for
 
-COMMAND = str(Path(sys.executable).with_name("agentwatchd"))
 QUICK = {"settle": "50ms", "idle_grace": "300ms", "attended": "300ms", "opencode_quiet_window": "300ms"}
+
+_claims = deque()
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that nobody else will take before, or between, the times that a test listens on it.
 
-
-def clean_env(home):
-    return {"HOME": str(home), "PATH": f"{Path(COMMAND).parent}:/usr/bin:/bin", "LANG": "C.UTF-8"}
+    It lies below those that the system hands out, and its UDP twin is held as a claim against other workers.
+    """
+    if len(_claims) > 64:
+        _claims.popleft().close()
+    while True:
+        address = ("127.0.0.1", 20_000 + secrets.randbelow(12_000))
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind(address)
+            socket.create_server(address).close()
+        except OSError as error:
+            claim.close()
+            if error.errno != errno.EADDRINUSE:
+                raise
+        else:
+            _claims.append(claim)
+            return address[1]
 
 
 class DaemonProcess:
@@ -54,8 +71,7 @@ class DaemonProcess:
         self.config_file.write_text(tomlkit.dumps(own | config), encoding="utf-8")
 
     def start(self, command=(COMMAND, "serve")):
-        with self.log_file.open("ab") as log:
-            self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log, cwd=self.folder)
+        self.process = commands.start(command, self.env, self.log_file, self.log_file, cwd=self.folder)
         wait_for(self._is_ready, 60, "the daemon to be ready")
         self.token = (self.state_dir / "operator.token").read_text().strip()
         self.host_token = (self.state_dir / "host.token").read_text().strip()
@@ -90,14 +106,7 @@ class DaemonProcess:
         return self.log_file.read_text(encoding="utf-8") if self.log_file.exists() else ""
 
     def cli(self, *arguments, **options):
-        return subprocess.run(
-            [COMMAND, *map(str, arguments)],
-            env=self.env,
-            capture_output=True,
-            text=True,
-            timeout=120,
-            **options,
-        )
+        return commands.cli(*arguments, env=self.env, **options)
 
     def get(self, path, **query):
         reply = self.http.get(path, params=query or None)

@@ -7,9 +7,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.daemon import DaemonProcess
+from tests.support.daemon import COMMAND, DaemonProcess
 from tests.support.events import event, stalled, storm
 from tests.support.waiting import wait_for
+
+
+def backup(daemon, *arguments, **options):
+    command = [COMMAND, "backup", *arguments]
+    return subprocess.run(command, env=daemon.env, capture_output=True, text=True, **options)
 
 
 def test_a_backup_under_load_restores_by_the_commands_that_it_prints(start_daemon, tmp_path):
@@ -30,7 +35,7 @@ def test_a_backup_under_load_restores_by_the_commands_that_it_prints(start_daemo
         try:
             wait_for(lambda: len(acknowledged) > 1000, 60)
             known_before = set(acknowledged)
-            result = daemon.cli("backup", file, check=True, umask=0)
+            result = backup(daemon, file, check=True, umask=0)
         finally:
             enough.set()
         list(sending)
@@ -67,7 +72,7 @@ def test_it_overwrites_nothing_unasked_and_leaves_nothing_half_done(start_daemon
 
     assert "exists" in daemon.cli("backup", file).stderr
     assert "No such file" in daemon.cli("backup", folder / "missing" / "backup.db").stderr
-    assert "cannot back up" in daemon.cli("backup", file, "--yes", preexec_fn=fill_disk).stderr
+    assert "cannot back up" in backup(daemon, file, "--yes", preexec_fn=fill_disk).stderr
     for own in ("journal.db", "journal.db-wal", "host.token"):
         assert "own files" in daemon.cli("backup", daemon.state_dir / own, "--yes").stderr
     assert (list(folder.iterdir()), file.read_text()) == ([file], "precious")
