@@ -14,9 +14,9 @@ _OWED = {
     "owned_pending_task": "not started",
     "owned_in_progress_task": "in progress",
     "review_changes_requested": "changes were requested",
-    "review_pickup_required": "waits for your review",
-    "review_in_progress": "your review needs a verdict",
-    "task_needs_lead_clarification": "needs your clarification",
+    "review_pickup_required": "waits for {whose} review",
+    "review_in_progress": "{whose} review needs a verdict",
+    "task_needs_lead_clarification": "needs {whose} clarification",
     "task_has_broken_dependency": "depends on a task that does not exist",
     "self_review_invalid": "needs a reviewer other than its owner",
 }
@@ -34,8 +34,8 @@ _DISCLAIMER = (
 )
 
 
-def owed(entry: AgendaEntry) -> str:
-    return _OWED[entry["review_obligation"] or entry["reason"]]
+def owed(entry: AgendaEntry, whose: str = "its") -> str:
+    return _OWED[entry["review_obligation"] or entry["reason"]].format(whose=whose)
 
 
 def task_label(entry: AgendaEntry | StuckTask) -> str:
@@ -56,7 +56,7 @@ def nudge_text(member: Member, nudge_id: str, entries: list[AgendaEntry]) -> str
     lines = [
         _heading(nudge_id),
         "You are idle, and this work is still yours:",
-        *(f"- {task_label(entry)}: {owed(entry)}" for entry in entries),
+        *(f"- {task_label(entry)}: {owed(entry, 'your')}" for entry in entries),
         *([f"- and {unlisted} more"] if unlisted else []),
         "Go on with it now. If an item is done or no longer needed, update it where you keep it.",
         *([on_the_board] if member.agenda.has_tasks and member.team.board.source is None else []),

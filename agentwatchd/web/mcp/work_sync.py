@@ -10,6 +10,7 @@ from agentwatchd.core.model.names import Label, Text
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.model.times import format_duration
 from agentwatchd.core.present.messages import REPORT_TOOL, STATUS_TOOL
+from agentwatchd.core.rules.reports import REFUSALS
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.hosts.base import Json
@@ -17,17 +18,6 @@ from agentwatchd.journal.transaction import Transaction
 from agentwatchd.web.mcp.tool import MAX_ITEMS, Arguments, Caller, Tool, you_are
 
 _ASK_AGAIN = f"Call {STATUS_TOOL} again, and report with the agendaFingerprint and reportToken that it gives."
-_ADVICE = {
-    "member_inactive": "You are no longer on this team, so there is nothing to report.",
-    "stale_fingerprint": f"Your agenda has changed. {_ASK_AGAIN}",
-    "invalid_report_token": f"The token has expired or is not yours. {_ASK_AGAIN}",
-    "foreign_task_id": "taskIds names a task that is not on your agenda. Name your own, or none.",
-    "caught_up_rejected_actionable_items_exist": (
-        "Your agenda is not empty. Finish the items and mark them done, or report still_working or blocked."
-    ),
-    "still_working_rejected_agenda_empty": "Your agenda is empty. Report caught_up.",
-    "blocked_without_evidence": "To report blocked you need an open item, and a note that says on what.",
-}
 
 
 class ReportArguments(Arguments):
@@ -88,7 +78,7 @@ async def report(daemon: Daemon, caller: Caller, arguments: ReportArguments) -> 
         )
         (verdict,) = tx.ingest([event]).decisions
         if isinstance(verdict, Refuse):
-            advice = _ADVICE.get(verdict.reason) or f"Refused: {you_are(member)}"
+            advice = REFUSALS[verdict.reason].advice.format(ask_again=_ASK_AGAIN, you_are=you_are(member))
             return {"accepted": False, "code": verdict.reason, "message": advice}
         assert isinstance(verdict, Accept)
         return {"accepted": True, "code": "accepted", "message": _after(verdict)}

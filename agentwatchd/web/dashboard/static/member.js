@@ -75,7 +75,7 @@ function agenda(items, size) {
     h(
       "li",
       h("p", { dir: "auto" }, subject || "Untitled"),
-      h("p.dim", task !== subject && [h("bdi", `#${task}`), " · "], owed.replace("your", "its")),
+      h("p.dim", task !== subject && [h("bdi", `#${task}`), " · "], owed),
     );
   return ui.section(
     "Agenda",
