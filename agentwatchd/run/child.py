@@ -1,19 +1,29 @@
-"""The supervised process. It shares our streams, terminal and process group, as if `run` were not there."""
+"""The supervised process. It shares our streams, terminal and process group, as if `run` were not there.
 
+Only where the process table cannot be read does it get a session of its own, since its process group is then
+the one way to reach what it starts.
+"""
+
+import io
 import os
 import signal
+import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from signal import SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, Signals
+
+import psutil
 
 from agentwatchd.errors import UserError
 
 STOP_SIGNALS = {SIGHUP, SIGINT, SIGQUIT, SIGTERM}
 GRACE = 5.0  # Between the signal that halts a run and SIGKILL.
+_TRIPPED = 90
+_DYING = 2.0  # How long a process may take to go after SIGKILL.
 
 
 class CannotStart(UserError):
@@ -28,6 +38,9 @@ class Child:
     def __init__(self) -> None:
         self.pid = 0
         self.stopped_by_user = False
+        self._has_own_group = not _can_read_processes()
+        self._halting = threading.Lock()
+        self._doubt: str | None = None  # Why a halt may have left something running.
         wanted = (*STOP_SIGNALS, SIGUSR1, SIGUSR2)
         self._passed = {each for each in wanted if signal.getsignal(each) != signal.SIG_IGN}  # As by nohup.
         signal.signal(SIGCHLD, lambda *_: None)
@@ -37,62 +50,108 @@ class Child:
         return min(map(Signals, signal.sigpending() & self._passed & STOP_SIGNALS), default=None)
 
     def start(self, command: Sequence[str], env: Mapping[str, str]) -> None:
-        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-        try:
-            self.pid = os.posix_spawnp(
-                command[0], list(command), env, setsigmask=self._mask, setsigdef=ignored_by_python
+        try:  # Not posix_spawn, which in conda-forge's Python cannot start a session.
+            self._process = subprocess.Popen(
+                command,
+                env=env,
+                close_fds=False,
+                start_new_session=self._has_own_group,
+                preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, self._mask),
             )
         except OSError as error:
             raise CannotStart(command[0], error) from None
+        self.pid = self._process.pid
 
     def wait(self) -> int:
-        """Pass signals on until it exits. Returns its exit code, or minus the signal that ended it."""
+        """Pass signals on until it exits. Returns its exit code, or minus the signal that ended it.
+
+        After a halt that is not known to have ended all that it started, `run` says so and exits here.
+        """
         while True:
-            number, reached_child = _next_signal({*self._passed, SIGCHLD})
+            number, was_typed = _next_signal({*self._passed, SIGCHLD})
             if number == SIGCHLD:
-                pid, status = os.waitpid(self.pid, os.WNOHANG)
-                if pid:
-                    self.pid = 0
-                    return os.waitstatus_to_exitcode(status)
+                if (code := self._process.poll()) is not None:
+                    break
                 continue
             self.stopped_by_user |= number in STOP_SIGNALS
-            if not reached_child:
-                os.kill(self.pid, number)
+            if self._has_own_group:
+                _send(number, {-self.pid if was_typed else self.pid})
+            elif not was_typed:  # A second Ctrl-C makes most hosts skip their clean-up.
+                _send(number, {self.pid})
+        self.pid = 0
+        with self._halting:
+            if self._doubt:
+                with suppress(OSError):
+                    print(f"agentwatchd: the run tripped, but may go on: {self._doubt}", file=sys.stderr)
+                sys.exit(_TRIPPED)
+        return code
 
     def halt(self, first: Signals) -> None:
         """End it with all that it started: npm's launchers do not pass a signal on to the real program."""
-        family = _family({self.pid}) if self.pid else set()
-        _send(first, family)
-        deadline = time.monotonic() + GRACE
-        while (family := _family(family)) and time.monotonic() < deadline:
-            time.sleep(0.05)
-        _send(SIGKILL, family)
+        with self._halting:
+            if not (pid := self.pid):
+                return
+            if not _can_read_processes():
+                self._doubt = "the process table cannot be read, so what it started cannot be found"
+                _end({-pid if self._has_own_group else pid}, first, _reachable)
+            elif left := _end({pid}, first, _family):
+                self._doubt = f"process {', '.join(map(str, sorted(left)))} could not be ended"
 
 
 def _next_signal(wanted: set[Signals]) -> tuple[int, bool]:
-    """With whether it was a key at the terminal. A second Ctrl-C makes most hosts skip their clean-up."""
-    if sys.platform == "darwin":
-        return signal.sigwait(wanted), False
-    info = signal.sigwaitinfo(wanted)
-    return info.si_signo, info.si_signo in (SIGINT, SIGQUIT) and info.si_code > 0
+    """With whether it was a key at the terminal, which reaches our whole process group."""
+    if hasattr(signal, "sigwaitinfo"):
+        info = signal.sigwaitinfo(wanted)
+        number, by_terminal = info.si_signo, info.si_code > 0
+    else:  # macOS does not tell who sent it.
+        number = signal.sigwait(wanted)
+        by_terminal = _is_in_foreground()
+    return number, by_terminal and number in (SIGINT, SIGQUIT)
 
 
-def _send(number: Signals, pids: set[int]) -> None:
+def _is_in_foreground() -> bool:
+    with suppress(OSError), io.FileIO(os.ctermid()) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+def _end(pids: set[int], first: Signals, remaining: Callable[[set[int]], set[int]]) -> set[int]:
+    """Signal them, and after the grace kill them. Returns those that are still there."""
+    pids = remaining(pids)
+    for number, patience in ((first, GRACE), (SIGKILL, _DYING)):
+        _send(number, pids)
+        deadline = time.monotonic() + patience
+        while pids and (pids := remaining(pids)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    return pids
+
+
+def _send(number: int, pids: set[int]) -> set[int]:
+    """Returns those that it reached. As for kill(2), a negative id is a process group."""
+    reached = set()
     for pid in pids:
         with suppress(ProcessLookupError, PermissionError):
             os.kill(pid, number)
+            reached.add(pid)
+    return reached
+
+
+def _reachable(pids: set[int]) -> set[int]:
+    return _send(0, pids)
+
+
+def _can_read_processes() -> bool:
+    with suppress(psutil.Error, OSError):
+        return psutil.Process().ppid() == os.getppid()
+    return False
 
 
 def _family(pids: set[int]) -> set[int]:
     """Those of them that still run, and their descendants."""
-    children: defaultdict[int, list[int]] = defaultdict(list)
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, ValueError):
-            state, parent = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:2]
-            if state != b"Z":
-                children[int(parent)].append(int(folder.name))
-    if not children:  # No /proc.
-        return pids
+    children: defaultdict[int | None, list[int]] = defaultdict(list)
+    for process in psutil.process_iter(("ppid", "status")):
+        if process.info["status"] != psutil.STATUS_ZOMBIE:
+            children[process.info["ppid"]].append(process.pid)
     found = [pid for group in children.values() for pid in group if pid in pids]
     for pid in found:
         found += children.pop(pid, ())
