@@ -6,7 +6,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_args
 
-from platformdirs import user_config_path
 from pydantic import BaseModel, Field, ValidationError, create_model
 from pydantic_core import ErrorDetails
 from pydantic_settings import SettingsError
@@ -14,7 +13,7 @@ from pydantic_settings import SettingsError
 from agentwatchd.errors import UserError, field_path
 from agentwatchd.hosts.catalog import HOSTS, TRAITS
 from agentwatchd.settings import Settings
-from agentwatchd.settings.files import read_text
+from agentwatchd.settings.files import read_text, usual_config_file
 from agentwatchd.settings.values import Section
 
 _TABLES: dict[str, Any] = {
@@ -34,7 +33,7 @@ def config_file(path: Path | None = None) -> Path | None:
     """The one given, else `AGENTWATCHD_CONFIG`, else the user's own if there is one."""
     if named := path or os.environ.get("AGENTWATCHD_CONFIG"):
         return Path(named).absolute()
-    usual = user_config_path("agentwatchd") / "agentwatchd.toml"
+    usual = usual_config_file()
     return usual if usual.exists() else None
 
 

@@ -1,9 +1,11 @@
 """`service install` and `service uninstall`."""
 
 import os
+import shlex
 import sys
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 from platformdirs import user_config_path
@@ -11,9 +13,48 @@ from platformdirs import user_config_path
 from agentwatchd.cli.common import ConfigOption, JsonOption, fail, outcome_of
 from agentwatchd.config import config_file, load_settings
 from agentwatchd.connect.files import Content, Rewrite, read, rewrite_all
+from agentwatchd.daemon.launchd import LABEL, log_file, user_agent
 from agentwatchd.daemon.unit import NAME, user_unit
 
-service = typer.Typer(no_args_is_help=True, help="Run the daemon as a systemd user service.")
+service = typer.Typer(no_args_is_help=True, help="Run the daemon as a user service of systemd or launchd.")
+
+
+class _Manager(NamedTuple):
+    """What differs between systemd and launchd."""
+
+    file: Path
+    render: Callable[[Sequence[str], Mapping[str, str]], str]
+    to_start: str
+    to_stop: str
+    enabling_link: Path | None = None
+
+
+def _systemd() -> _Manager:
+    folder = user_config_path() / "systemd" / "user"
+    return _Manager(
+        folder / NAME,
+        user_unit,
+        to_start="To start it now and at each login:\n"
+        "  systemctl --user daemon-reload\n  systemctl --user enable --now agentwatchd\n"
+        "To keep it running after you log out: loginctl enable-linger",
+        to_stop="  systemctl --user stop agentwatchd\n  systemctl --user daemon-reload",
+        enabling_link=folder / "default.target.wants" / NAME,
+    )
+
+
+def _launchd() -> _Manager:
+    file, domain = Path.home() / "Library" / "LaunchAgents" / f"{LABEL}.plist", f"gui/{os.getuid()}"
+    stop = f"launchctl bootout {domain}/{LABEL}"
+    return _Manager(
+        file,
+        user_agent,
+        to_start="It starts at each login. To start it now:\n"
+        f"  launchctl bootstrap {domain} {shlex.quote(str(file))}\n"
+        f"If an earlier one is loaded, first: {stop}\n"
+        f"To reload the configuration: agentwatchd check-config && launchctl kill HUP {domain}/{LABEL}\n"
+        f"Its log is {log_file()}",
+        to_stop=f"  {stop}",
+    )
 
 
 @service.command()
@@ -23,10 +64,11 @@ def install(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Replace a unit that differs.")] = False,
     json: JsonOption = False,
 ) -> None:
-    """Write the user unit for this installation. It starts nothing."""
-    file, environment = _unit_file(), _environment(config)
+    """Write the systemd unit or launchd agent for this installation. It starts nothing."""
+    manager, environment = _manager(), _environment(config)
+    file = manager.file
     # -P: a service starts in the home directory, which may hold a folder named like a module.
-    text = user_unit([sys.executable, "-P", "-m", "agentwatchd"], environment)
+    text = manager.render([sys.executable, "-P", "-m", "agentwatchd"], environment)
     if left_out := sorted(n for n in os.environ if n.startswith("AGENTWATCHD_") and n not in environment):
         hint = "put the settings in the configuration file"
         print(f"The service will not see {', '.join(left_out)}; {hint}.", file=sys.stderr)
@@ -38,32 +80,31 @@ def install(
         if before and before.text != text and not yes:
             fail(f"{file} exists and differs; see the new one with --dry-run, or replace it with --yes")
         rewrite_all([Rewrite(file, before, Content(text, 0o644))])
-        print(f"Wrote {file}. To start it now and at each login:")
-        print("  systemctl --user daemon-reload\n  systemctl --user enable --now agentwatchd")
-        print("To keep it running after you log out: loginctl enable-linger")
+        print(f"Wrote {file}. {manager.to_start}")
 
 
 @service.command()
 def uninstall(json: JsonOption = False) -> None:
-    """Remove the user unit. The daemon's state stays."""
-    file = _unit_file()
+    """Remove the unit or agent. The daemon's state stays."""
+    manager = _manager()
+    file = manager.file
     with outcome_of(json, file=file, removed=file.exists()):
         if not file.exists():
             print(f"There is no {file}")
             return
         try:
-            (file.parent / "default.target.wants" / NAME).unlink(missing_ok=True)
+            if manager.enabling_link:
+                manager.enabling_link.unlink(missing_ok=True)
             file.unlink()
         except OSError as error:
             fail(f"cannot remove {error.filename}: {error.strerror}")
-        print(f"Removed {file}. If the daemon is running:")
-        print("  systemctl --user stop agentwatchd\n  systemctl --user daemon-reload")
+        print(f"Removed {file}. If the daemon is running:\n{manager.to_stop}")
 
 
-def _unit_file() -> Path:
-    if sys.platform != "linux":
-        fail("systemd runs only on Linux; have your service manager run `agentwatchd serve`")
-    return user_config_path() / "systemd" / "user" / NAME
+def _manager() -> _Manager:
+    if not (describe := {"linux": _systemd, "darwin": _launchd}.get(sys.platform)):
+        fail("this needs Linux or macOS; have your service manager run `agentwatchd serve`")
+    return describe()
 
 
 def _environment(config: Path | None) -> dict[str, str]:

@@ -18,7 +18,8 @@ from agentwatchd.settings.sections import AlertSettings
 if TYPE_CHECKING:
     from apprise import Apprise
 
-_APPLESCRIPT = "on run words\ndisplay notification (item 2 of words) with title (item 1 of words)\nend run"
+# The text comes as arguments, so that none of it is read as script.
+_APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
 
 
 class AlertText(NamedTuple):
@@ -66,7 +67,7 @@ def _has_desktop() -> bool:
 async def _notify_desktop(text: AlertText) -> bool:
     """Apprise's desktop services need bindings that pip cannot install, so this calls the system's tool."""
     if sys.platform == "darwin":
-        command = ["osascript", "-e", _APPLESCRIPT, text.title, text.body]
+        command = ["osascript", "-e", _APPLESCRIPT, "--", text.title, text.body]
     else:
         body = html.escape(text.body, quote=False).replace("\\", "\\\\")
         command = ["notify-send", "--app-name=agentwatchd", "--", text.title, body]

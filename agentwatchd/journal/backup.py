@@ -1,5 +1,7 @@
 """A copy of the database as of one commit, taken beside the writer and without holding it up."""
 
+import errno
+import fcntl
 import os
 import sqlite3
 import tempfile
@@ -9,6 +11,7 @@ from pathlib import Path
 from agentwatchd.errors import UserError
 
 _LAST_SEQ = "SELECT max(seq, coalesce((SELECT max(seq) FROM records), 0)) FROM checkpoint"
+_UNSUPPORTED = (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY)  # As a network share answers F_FULLFSYNC.
 
 
 def back_up(database: Path, target: Path, *, replace: bool) -> int:
@@ -50,5 +53,11 @@ def _flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if hasattr(fcntl, "F_FULLFSYNC"):  # On macOS the above stops at the drive's cache.
+            try:
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            except OSError as error:
+                if error.errno not in _UNSUPPORTED:
+                    raise
     finally:
         os.close(descriptor)

@@ -10,6 +10,8 @@ from pathlib import Path
 from agentwatchd.errors import UserError
 
 DATABASE = "journal.db"
+# On macOS fsync leaves the data in the drive's cache. Elsewhere the last two change nothing.
+DURABLE = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;"
 _KEEPS_NO_LOG = b"\x01\x01"  # The file format in the header of a backup.
 
 
@@ -68,6 +70,7 @@ def migrate(path: Path) -> None:
             path.touch(mode=0o600)
         with closing(sqlite3.connect(path, isolation_level=None)) as db:
             version = _version(db, path)
+            db.executescript(DURABLE)
             db.execute("PRAGMA journal_mode = WAL")
             for number, script in enumerate(migrations()[version:], version + 1):
                 db.executescript(f"BEGIN IMMEDIATE;\n{script}\nPRAGMA user_version = {number};\nCOMMIT;")

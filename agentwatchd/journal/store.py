@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import aiosqlite
 import anyio
 
-from agentwatchd.journal.schema import migrate
+from agentwatchd.journal.schema import DURABLE, migrate
 
 OutboxRow = tuple[str, str, str, str | None, str]
 EventKey = tuple[str, str]  # A team's key and an event's id.
 
-_SETUP = """
-    PRAGMA synchronous = FULL;
+_SETUP = f"""
+    {DURABLE}
     PRAGMA busy_timeout = 500;
     PRAGMA journal_size_limit = 16777216;
 """

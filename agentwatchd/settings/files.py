@@ -1,8 +1,27 @@
 """The files that settings are in, or name."""
 
+from os.path import lexists  # Unlike Path.exists, it never raises.
 from pathlib import Path
 
+import platformdirs
+from platformdirs.unix import Unix
+
 from agentwatchd.errors import UserError
+
+_NAME = "agentwatchd"
+_STATE = ("journal.db", "host.token", "operator.token", "connected")
+
+
+def usual_config_file() -> Path:
+    """The one in ~/.config, on macOS too, unless there is one in ~/Library, where 0.1.0 read it."""
+    native = platformdirs.user_config_path(_NAME) / f"{_NAME}.toml"
+    return native if lexists(native) else Unix(_NAME).user_config_path / native.name
+
+
+def usual_state_dir() -> Path:
+    """The one in ~/.local/state, on macOS too, unless 0.1.0 left state in ~/Library, which hooks name."""
+    native = platformdirs.user_state_path(_NAME)
+    return native if any(lexists(native / name) for name in _STATE) else Unix(_NAME).user_state_path
 
 
 def read_text(path: Path) -> str:

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from platformdirs import user_state_path
 from pydantic import Field, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
@@ -10,6 +9,7 @@ from agentwatchd.core.model.names import HostName, Name, name_key
 from agentwatchd.core.model.policy import Limits, Mode, Policy, Rulebook
 from agentwatchd.core.model.times import DAY, MINUTE, Duration
 from agentwatchd.core.model.traits import HostTraits, host_problem
+from agentwatchd.settings.files import usual_state_dir
 from agentwatchd.settings.values import Address, Section, Url, UserPath, split_address
 
 PositiveDuration = Annotated[Duration, Field(gt=0)]
@@ -67,7 +67,7 @@ class Settings(BaseSettings):
 
     listen: Address = "127.0.0.1:7433"
     metrics_listen: Address | None = None
-    state_dir: UserPath = Field(default_factory=lambda: user_state_path("agentwatchd"))
+    state_dir: UserPath = Field(default_factory=usual_state_dir)
     token_file: UserPath | None = None
     host_token_file: UserPath | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
