@@ -14,6 +14,7 @@ from agentwatchd.core.model.policy import Rulebook
 from agentwatchd.core.present.messages import owed
 from agentwatchd.core.world import World
 from agentwatchd.hosts.agent_teams.files import TeamFiles, team_names
+from agentwatchd.sessions.mirroring import mirror
 
 
 def agenda(
@@ -30,7 +31,7 @@ def agenda(
     for name in team_names(directory):
         files = TeamFiles(directory, name)
         files.refresh()
-        for event in list(files.events(world)):
+        for event in mirror(None, files.copy()):
             world.fold(event, 0)
         for path, cause in files.problems().items():
             print(printable(f"agentwatchd: skipped {path}: {cause}"), file=sys.stderr)

@@ -3,22 +3,24 @@
 import json
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from agentwatchd.core.model.events import SessionEnded
 from agentwatchd.core.present.views import moment
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.dispatch.restarts import keep_running
 from agentwatchd.dispatch.stream import Subscriber
 from agentwatchd.errors import UserError
-from agentwatchd.hosts.base import Host, HostContext, Json, McpCall
 from agentwatchd.hosts.catalog import HOSTS
-from agentwatchd.hosts.directory import Directory, sessions_of, who_is
 from agentwatchd.journal.engine import Engine
-from agentwatchd.journal.transaction import Transaction
+from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.adapter import Adapter, HostContext, Json, McpCall
+from agentwatchd.sessions.assignment import Assignment
+from agentwatchd.sessions.tracker import Tracker
+from agentwatchd.sessions.updates import Report
 from agentwatchd.settings.files import connected_file, read_text
 
 log = structlog.get_logger()
@@ -26,15 +28,16 @@ log = structlog.get_logger()
 
 @dataclass
 class _Running:
-    host: Host
+    adapter: Adapter
     made_for: object  # Its connection and settings; when they change, it is replaced.
     scopes: set[anyio.CancelScope]  # Of everything that it is doing.
 
 
 class Hosts:
     def __init__(self, engine: Engine, key: bytes, tasks: TaskGroup) -> None:
-        self.directory = Directory(engine)
         self.crashes: Counter[str] = Counter()
+        self._assignment = Assignment()
+        self.trackers = {name: Tracker(name, engine, self._assignment, key) for name in HOSTS}
         self._engine, self._key, self._tasks = engine, key, tasks
         self._running: dict[str, _Running] = {}
         self._connections: dict[str, Json] = {}
@@ -42,9 +45,9 @@ class Hosts:
 
     async def reload(self) -> None:
         """Follow `connect`, `disconnect` and the settings."""
+        self._assignment.configure(self._engine.settings)
         before, self._connections = self._connections, self._read_connections()
-        in_use = await self._engine.read(lambda world, _: {n for n in HOSTS if sessions_of(world, n)})
-        for name in HOSTS:
+        for name, tracker in self.trackers.items():
             if name in self._running and self._running[name].made_for != self._basis(name):
                 for scope in self._running.pop(name).scopes:
                     scope.cancel()
@@ -52,9 +55,9 @@ class Hosts:
                 self._disconnected.discard(name)
             elif name in before:
                 self._disconnected.add(name)
-                await self._end_sessions(name)
+                await tracker.apply([Report(session.id, [seen.Ended()]) for session in tracker.sessions()])
                 continue
-            if self.is_connected(name) or name in in_use:
+            if self.is_connected(name) or tracker.sessions():
                 self.adapter(name)
 
     def is_connected(self, name: str) -> bool:
@@ -63,54 +66,59 @@ class Hosts:
     def is_refused(self, name: str) -> bool:
         return name in self._disconnected
 
-    def adapter(self, name: str) -> Host:
+    def adapter(self, name: str) -> Adapter:
         if name not in self._running:
-            context = HostContext(self._engine, self.directory, self._connections.get(name), self._key)
-            context.known_fields = frozenset(HOSTS[name].known_fields.split())
-            host = HOSTS[name].load("adapter").ADAPTER(context)
-            scope = anyio.CancelScope()
-            self._running[name] = _Running(host, self._basis(name), {scope})
-            self._tasks.start_soon(self._run, name, host, scope)
-        return self._running[name].host
+            spec, (connection, settings) = HOSTS[name], self._basis(name)
+            fields = frozenset(spec.known_fields.split())
+            context = HostContext(self.trackers[name], connection, settings, fields, self._key)
+            adapter, scope = spec.load("adapter").ADAPTER(context), anyio.CancelScope()
+            self._running[name] = _Running(adapter, self._basis(name), {scope})
+            self._tasks.start_soon(self._run, name, adapter, scope)
+        return self._running[name].adapter
 
     async def attend(self, name: str, plugin: Subscriber) -> None:
         """Returns when the adapter is replaced, so that the plugin reconnects to the new one."""
-        host = self.adapter(name)
+        adapter = self.adapter(name)
         scopes = self._running[name].scopes
         with anyio.CancelScope() as scope:
             scopes.add(scope)
             try:
-                await host.attend(plugin)
+                await adapter.attend(plugin)
             finally:
                 scopes.discard(scope)
 
     def channel(self, target: Target) -> Channel | None:
-        """A program that owns the team's board comes before the one that runs the session."""
-        hosts = sorted(self._running.items(), key=lambda item: item[0] == target.host)
-        return next(filter(None, (running.host.channel(target) for _, running in hosts)), None)
+        """Through the host that runs the session."""
+        running = self._running.get(target.host or "")
+        return running.adapter.channel(target) if running else None
+
+    def board_channel(self, target: Target) -> Channel | None:
+        """Through a program that owns the team's board."""
+        return next(
+            filter(None, (each.adapter.board_channel(target) for each in self._running.values())), None
+        )
 
     async def identify(self, call: McpCall) -> str | None:
         for running in list(self._running.values()):
-            if session := await running.host.identify(call):
+            if session := await running.adapter.identify(call):
                 return session
         return None
 
     def describe(self) -> dict[str, Json]:
         described: dict[str, Json] = {}
-        for name in HOSTS:
-            host = self._running[name].host if name in self._running else None
-            last_event_at = self.directory.last_event_at.get(name)
+        for name, tracker in self.trackers.items():
+            adapter = self._running[name].adapter if name in self._running else None
             described[name] = {
                 "connected": self.is_connected(name),
-                "last_event_at": None if last_event_at is None else moment(last_event_at),
-                "skipped": host.context.skipped if host else 0,
-                "unknown_fields": host.context.unknown_fields if host else 0,
+                "last_event_at": None if tracker.last_event_at is None else moment(tracker.last_event_at),
+                "skipped": adapter.context.skipped if adapter else 0,
+                "unknown_fields": adapter.context.unknown_fields if adapter else 0,
                 "crashes": self.crashes[name],
-                **(host.details() if host else {}),
+                **(adapter.details() if adapter else {}),
             }
         return described
 
-    def _basis(self, name: str) -> object:
+    def _basis(self, name: str) -> tuple[Json | None, object]:
         return self._connections.get(name), self._engine.settings.of_host(name)
 
     def _read_connections(self) -> dict[str, Json]:
@@ -123,12 +131,8 @@ class Hosts:
                     log.error("connection_unreadable", path=str(path), error=str(error))
         return connections
 
-    async def _end_sessions(self, name: str) -> None:
-        def end(tx: Transaction) -> None:
-            tx.ingest([SessionEnded(**who_is(member, s.id)) for member, s in sessions_of(tx.world, name)])
-
-        await self._engine.transact(end)
-
-    async def _run(self, name: str, host: Host, scope: anyio.CancelScope) -> None:
+    async def _run(self, name: str, adapter: Adapter, scope: anyio.CancelScope) -> None:
         with scope:
-            await keep_running(name, host.run, lambda: self.crashes.update([name]))
+            async with anyio.create_task_group() as tasks:
+                for task in (adapter.watch_processes, adapter.run):
+                    tasks.start_soon(keep_running, name, task, partial(self.crashes.update, [name]))

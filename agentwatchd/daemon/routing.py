@@ -11,6 +11,7 @@ from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.dispatch.stream import Subscribers
 from agentwatchd.dispatch.webhook import Webhook, make_client
 from agentwatchd.journal.engine import Engine
+from agentwatchd.journal.outbox import HaltOrder, Message
 
 
 @dataclass
@@ -19,7 +20,10 @@ class Router:
     hosts: Hosts
     subscribers: Subscribers
 
-    def route(self, target: Target) -> Channel | None:
+    def route(self, target: Target, message: Message) -> Channel | None:
+        # A program that owns the team's board comes first, but it cannot stop a session.
+        if not isinstance(message, HaltOrder) and (channel := self.hosts.board_channel(target)):
+            return channel
         if (channel := self.hosts.channel(target)) or target.host not in (None, "generic"):
             return channel
         return (

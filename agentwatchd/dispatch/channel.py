@@ -6,6 +6,8 @@ from agentwatchd.core.model.decisions import Notice, Nudge
 from agentwatchd.core.model.names import HostName
 from agentwatchd.journal.outbox import HaltOrder
 
+__all__ = ["Channel", "HaltOrder", "HostBusy", "NotSent", "Prompt", "Target"]
+
 Prompt = Nudge | Notice
 
 

@@ -29,7 +29,7 @@ log = structlog.get_logger()
 
 
 class Pool:
-    def __init__(self, engine: Engine, route: Callable[[Target], Channel | None]) -> None:
+    def __init__(self, engine: Engine, route: Callable[[Target, Message], Channel | None]) -> None:
         self._engine, self._route = engine, route
         self._slots = anyio.Semaphore(engine.settings.delivery.workers, fast_acquire=True)
         self._team_slots: WeakValueDictionary[str, _TeamSlots] = WeakValueDictionary()
@@ -120,7 +120,7 @@ class Pool:
         if (claimed := await engine.transact(partial(self._claim, message_id))) is None:
             return
         entry, target = claimed
-        attempt = Attempt(engine, entry.message, self._route(target), entry.maybe_sent)
+        attempt = Attempt(engine, entry.message, self._route(target, entry.message), entry.maybe_sent)
         result: Result | None = None
         async with anyio.create_task_group() as renewal:
             renewal.start_soon(self._keep_lease, entry, renewal.cancel_scope)
@@ -148,8 +148,6 @@ class Pool:
         member = tx.world.member(message.team, message.member)
         session = member.sessions.get(message.session) if member else None
         host, source = session.host if session else None, member.team.board.source if member else None
-        if isinstance(message, HaltOrder):  # The program that owns the board cannot stop a session.
-            source = None
         return entry, Target(message.team, message.member, message.session, host, source)
 
     async def _keep_lease(self, claimed: Entry, work: anyio.CancelScope) -> None:

@@ -44,6 +44,8 @@ class Job:
     """
     connected_elsewhere: bool = False
     """The host reaches this daemon, but was connected for other projects only."""
+    names_host: bool = True
+    """The command names the host's program or package. A wrapper script may add any arguments."""
 
     @property
     def arguments(self) -> Sequence[str]:

@@ -118,9 +118,11 @@ class Engine:
 
     async def catch_up(self, *senders: str) -> None:
         """Wait for what they have queued, so that the next read knows all that the daemon has heard."""
-        for sender in (*senders, None):
-            if sender in self._queued or self.clock.has_jumped():
+        for sender in senders:
+            if sender in self._queued:
                 await self.transact(lambda _tx: None, sender)
+        if self._queued or self.clock.has_jumped():  # One job can hold news of several senders.
+            await self.transact(lambda _tx: None)
 
     async def wait_for_record(self, after: int) -> None:
         while self.committed_seq <= after:

@@ -13,8 +13,8 @@ HOSTS = tuple(_PACKAGES.values())
 _WRAPPERS = {"env", "timeout", "nice", "nohup", "time", "stdbuf", "npx", "bunx", "pnpm", "yarn", "node", "gh"}
 
 
-def find_host(command: Sequence[str], named: str | None) -> tuple[str, int]:
-    """The host, and where its own arguments begin."""
+def find_host(command: Sequence[str], named: str | None) -> tuple[str, int | None]:
+    """The host, and where its own arguments begin if the command names it."""
     if named is not None and (named := named.strip().lower()) not in HOSTS:
         raise UserError(f"--host must be one of {', '.join(HOSTS)}")
     # To any other program, a host's name is just an argument: `./review.sh codex`.
@@ -25,4 +25,4 @@ def find_host(command: Sequence[str], named: str | None) -> tuple[str, int]:
             return host, position
     if named is None:
         raise UserError(f"cannot tell which host {command[0]!r} starts; add --host ({', '.join(HOSTS)})")
-    return named, len(command)
+    return named, None

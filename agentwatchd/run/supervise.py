@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentwatchd.connect import forwarder
@@ -94,19 +94,22 @@ def _find_daemon(settings: Settings, make_client: MakeClient, scratch: Scratch) 
     return _Daemon(private, tokens.operator, tokens.host)
 
 
-def _prepare(command: Sequence[str], arguments_at: int, host: str, daemon: _Daemon, folder: Path) -> Job:
+def _prepare(
+    command: Sequence[str], arguments_at: int | None, host: str, daemon: _Daemon, folder: Path
+) -> Job:
     site = Site(host, daemon.settings.url, folder, Path.home(), daemon.host_token, os.environ)
     site.forwarder.parent.mkdir()
     script = forwarder.script(host, site.url, site.token_file)
     for file, text, mode in ((site.token_file, site.token, 0o600), (site.forwarder, script, 0o700)):
         file.touch(mode)
         file.write_text(text, encoding="utf-8")
+    job = Job(command, arguments_at or len(command), folder, site, False, names_host=arguments_at is not None)
     try:
         projects = json.loads(connected_file(daemon.settings.state_dir, host).read_bytes()).get("projects")
     except (OSError, ValueError):
-        return Job(command, arguments_at, folder, site, connected=False)
+        return job
     here = projects is None or any(map(Path.cwd().is_relative_to, projects))
-    return Job(command, arguments_at, folder, site, connected=here, connected_elsewhere=not here)
+    return replace(job, connected=here, connected_elsewhere=not here)
 
 
 class _Halter:

@@ -1,36 +1,39 @@
 """The events that make a team in the journal equal to a team in files. What is equal already costs none."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterator
 
 from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.names import name_key
-from agentwatchd.core.world import World
+from agentwatchd.core.model.state import Team
+from agentwatchd.sessions.updates import TeamCopy
 
 
-def mirror_board(
-    world: World, mark: ev.BoardMirrored, tasks: Iterable[ev.Task], keep: Container[str] = ()
-) -> Iterator[ev.Event]:
-    """`keep` has the ids of tasks whose files cannot be read: the journal has their last good value."""
-    team = world.team(mark.team)
-    if team is None or (team.board.source, team.shadow_by_default) != (mark.source, mark.shadow):
-        yield mark
-    known, wanted = team.board.tasks if team else {}, {task.id: task for task in tasks}
+def mirror(team: Team | None, copy: TeamCopy) -> list[ev.Event]:
+    if team is None and not copy.members:
+        return []
+    return [*_board(team, copy), *_roster(team, copy)]
+
+
+def _board(team: Team | None, copy: TeamCopy) -> Iterator[ev.Event]:
+    if team is None or (team.board.source, team.shadow_by_default) != (copy.source, copy.shadow):
+        yield ev.BoardMirrored(team=copy.name, source=copy.source, shadow=copy.shadow)
+    known, wanted = team.board.tasks if team else {}, {task.id: task for task in copy.tasks}
     for task in wanted.values():
         if (old := known.get(task.id)) is not task and old != task:
-            yield ev.TaskUpdated(team=mark.team, task=task)
+            yield ev.TaskUpdated(team=copy.name, task=task)
     for task_id in known:
-        if task_id not in wanted and task_id not in keep:
-            yield ev.TaskDeleted(team=mark.team, task_id=task_id)
+        if task_id not in wanted and task_id not in copy.unread_tasks:
+            yield ev.TaskDeleted(team=copy.name, task_id=task_id)
 
 
-def mirror_roster(world: World, team_name: str, roster: Iterable[ev.MemberJoined]) -> Iterator[ev.Event]:
-    """Whoever is not in `roster` leaves."""
-    team = world.team(team_name)
-    known, wanted = team.members if team else {}, {name_key(joined.member): joined for joined in roster}
-    for key, joined in wanted.items():
+def _roster(team: Team | None, copy: TeamCopy) -> Iterator[ev.Event]:
+    known, wanted = team.members if team else {}, {name_key(each.name): each for each in copy.members}
+    for key, listed in wanted.items():
         member = known.get(key)
-        if member is None or not member.active or member.lead != joined.lead:
-            yield joined
+        if member is None or not member.active or member.lead != listed.lead:
+            yield ev.MemberJoined(team=copy.name, member=listed.name, host=listed.host, lead=listed.lead)
     for key, member in known.items():
         if member.active and key not in wanted:
-            yield ev.MemberLeft(team=team_name, member=member.name)
+            if copy.owns_sessions and member.root:
+                yield ev.SessionEnded(team=copy.name, member=member.name, session=member.root.id)
+            yield ev.MemberLeft(team=copy.name, member=member.name)

@@ -11,8 +11,9 @@ from agentwatchd.core.model.state import Member
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import Conflict
-from agentwatchd.hosts.directory import Seat, is_taken, is_within
 from agentwatchd.journal.transaction import Transaction
+from agentwatchd.sessions.assignment import is_taken, is_within
+from agentwatchd.sessions.view import Seat
 from agentwatchd.web.http import Endpoint, json_reply, parse, read_body
 
 

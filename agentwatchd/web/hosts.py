@@ -13,9 +13,9 @@ from agentwatchd.core.model.names import Name
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.dispatch.stream import Ack, Interest, Subscriber
 from agentwatchd.errors import NotFound
-from agentwatchd.hosts.base import Json
 from agentwatchd.hosts.catalog import HOSTS
-from agentwatchd.hosts.hooks import HookOrigin
+from agentwatchd.sessions.adapter import Json
+from agentwatchd.sessions.origin import HookOrigin
 from agentwatchd.web.http import MIB, Endpoint, EventStream, Refusal, json_reply, parse, read_payload
 
 HOOK_LIMIT = 32 * MIB  # Hook payloads carry whole files.
@@ -39,7 +39,8 @@ def _known(name: str) -> str:
 async def post_hook(daemon: Daemon, request: Request) -> Response:
     """A host's own hook payload in, that host's own hook reply out."""
     name, body = _known(request.path_params["host"]), await read_payload(request, HOOK_LIMIT)
-    if daemon.hosts.is_refused(name) and not HookOrigin.of(request.headers).run:
+    origin = HookOrigin.of(request.headers, request.is_disconnected)
+    if daemon.hosts.is_refused(name) and not origin.run:
         return json_reply({})
     try:
         payload = from_json(body, allow_inf_nan=False)
@@ -47,7 +48,7 @@ async def post_hook(daemon: Daemon, request: Request) -> Response:
         raise Refusal(422, f"the body is not JSON: {error}") from None
     if not isinstance(payload, dict):
         raise Refusal(422, "the body must be a JSON object")
-    return json_reply(await daemon.hosts.adapter(name).hook(payload, request.headers))
+    return json_reply(await daemon.hosts.adapter(name).hook(payload, origin))
 
 
 async def get_deliveries(daemon: Daemon, request: Request) -> ASGIApp:

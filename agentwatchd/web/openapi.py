@@ -15,8 +15,8 @@ from typing_extensions import TypedDict
 
 from agentwatchd import __version__
 from agentwatchd.daemon.lifecycle import Daemon
-from agentwatchd.hosts.base import Json
 from agentwatchd.hosts.catalog import HOSTS
+from agentwatchd.sessions.adapter import Json
 from agentwatchd.web import probes
 from agentwatchd.web.http import Endpoint, json_reply
 

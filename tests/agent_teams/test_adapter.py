@@ -5,10 +5,11 @@ import anyio
 import pytest
 
 from agentwatchd.config import Config
-from agentwatchd.core.model.events import Step
 from agentwatchd.daemon.lifecycle import running
 from agentwatchd.dispatch.channel import Channel
-from agentwatchd.hosts.directory import Seat, Sighting
+from agentwatchd.sessions.observations import Step
+from agentwatchd.sessions.updates import Report, Sighting
+from agentwatchd.sessions.view import Seat
 from agentwatchd.settings.files import connected_file
 from tests.support.daemon import QUICK
 from tests.support.events import event
@@ -103,17 +104,17 @@ async def test_sessions_are_seated_only_where_the_roster_leaves_no_doubt(app, tm
     app.team("team-lead", name="session-0123abcd")
     app.write(connected_file(tmp_path / "state", "agent-teams"), {"directory": str(app.root)})
     sightings = [
-        Sighting("claude", "lead-session"),
-        Sighting("codex", "only-fit", cwd="/src/a"),
-        Sighting("codex", "ambiguous", cwd="/src"),
-        Sighting("opencode", "other-host", cwd="/src/a"),
+        ("claude", Sighting("lead-session")),
+        ("codex", Sighting("only-fit", cwd="/src/a")),
+        ("codex", Sighting("ambiguous", cwd="/src")),
+        ("opencode", Sighting("other-host", cwd="/src/a")),
     ]
     async with running(Config(state_dir=tmp_path / "state", alerts={"desktop": False})) as daemon:
         await anyio.to_thread.run_sync(wait_for, lambda: daemon.engine.memory.world.teams)
-        for sighting in sightings:
-            await daemon.hosts.directory.report(sighting)
+        for host, sighting in sightings:
+            await daemon.hosts.trackers[host].apply([Report(sighting)])
     world = daemon.engine.memory.world
-    seats = [world.member_of_session(each.session) for each in sightings]
+    seats = [world.member_of_session(each.session) for _, each in sightings]
     assert [None if member.team.solo else member.name for member in seats] == ["team-lead", "ana", None, None]
     assert world.team("session-0123abcd") is None
 
@@ -132,6 +133,6 @@ async def test_a_halt_goes_to_the_members_own_host(app, tmp_path, monkeypatch):
     async with running(settings) as daemon:
         await anyio.to_thread.run_sync(wait_for, lambda: daemon.engine.memory.world.member("pay", "ana"))
         monkeypatch.setattr(daemon.hosts.adapter("codex"), "channel", lambda _target: OwnChannel())
-        sighting = Sighting("codex", "T", seat=Seat("pay", "ana"))
-        await daemon.hosts.directory.report(sighting, lambda who: [Step(**who, empty=True)] * 10)
+        sighting = Sighting("T", teammate=Seat("pay", "ana"))
+        await daemon.hosts.trackers["codex"].apply([Report(sighting, [Step(empty=True)] * 10)])
         assert await anyio.to_thread.run_sync(wait_for, lambda: halted) == ["T"]

@@ -7,6 +7,7 @@ from agentwatchd.core.model.policy import Rulebook
 from agentwatchd.core.world import World
 from agentwatchd.hosts.agent_teams.files import TeamFiles
 from agentwatchd.hosts.agent_teams.roster import active_members
+from agentwatchd.sessions.mirroring import mirror
 from tests.support.daemon import COMMAND, clean_env
 
 REQUESTED = ("review_requested", {"to": "review", "reviewer": "Bo"})
@@ -18,7 +19,7 @@ UUID = "3FA2B9F4-0000-4000-8000-000000000000"
 def agendas(app):
     world, files = World(Rulebook()), TeamFiles(app.root, "pay")
     files.refresh()
-    for event in list(files.events(world)):
+    for event in mirror(None, files.copy()):
         world.fold(event, 0)
     return {
         m.key: [item.obligation or item.reason for item in m.agenda] for m in world.members() if m.agenda.size

@@ -5,18 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from agentwatchd.core.model.state import Session
-from agentwatchd.hosts.codex.failures import outcome_of_text
-from agentwatchd.hosts.codex.hooks import Hook, HookTranslator
 from agentwatchd.hosts.codex.notifications import Translator
+from agentwatchd.hosts.codex.translate import CodexHook, HookTranslator
 from agentwatchd.hosts.codex.wire import Notification, RateLimits, Turn
 from agentwatchd.hosts.codex.work import FREE_SCRIPT_CALLS, MAX_OPEN_CALLS, Calls
-
-WHO = {"team": "t", "member": "codex", "session": "s"}
-
-
-def digest(*parts):
-    return str(hash(repr(parts)))
+from agentwatchd.sessions.errors import ProviderError, classify
+from agentwatchd.sessions.view import SessionView
+from tests.support.tracking import events_of
 
 
 def capture(name):
@@ -25,7 +20,7 @@ def capture(name):
 
 
 def translator():
-    return Translator(WHO, digest, is_child=False, resets_at=lambda: 5000.0)
+    return Translator(resets_at=lambda: 5000.0)
 
 
 def notified(messages):
@@ -33,12 +28,13 @@ def notified(messages):
     for message in messages:
         if "id" not in message:
             thread.feed(Notification.model_validate(message))
-    return thread.take()
+    return events_of(thread.take())
 
 
 def hooked(payloads, supervised=False):
-    thread = HookTranslator(digest)
-    return [event for each in payloads for event in thread.translate(Hook(**each), WHO, supervised)]
+    thread = HookTranslator()
+    found = [seen for each in payloads for seen in thread.translate(CodexHook(**each))]
+    return events_of(found, headless=True, run="r" if supervised else None)
 
 
 def kinds(events):
@@ -88,7 +84,7 @@ def test_the_plan_is_the_agenda():
         ("e429", "rate_limited"),
         ("e429ra", "rate_limited"),
         ("sse429", "rate_limited"),
-        ("quota", "rate_limited"),
+        ("quota", "fatal"),
         ("usage", "rate_limited"),
         ("interrupt", "interrupted"),
     ],
@@ -97,10 +93,10 @@ def test_how_a_turn_ends(name, outcome):
     messages = capture(f"appserver-{name}")
     settled = next(event for event in notified(messages) if event.type == "turn_settled")
     assert (settled.outcome, settled.background) == (outcome, 0)
-    assert settled.retry_at == (5000 if name in ("quota", "usage") else None)
+    assert settled.retry_at == (5000 if name == "usage" else None)
     for message in messages:  # Hooks get only this text.
         if message["method"] == "error" and not message["params"]["willRetry"]:
-            assert outcome_of_text(message["params"]["error"]["message"]) == outcome
+            assert classify(ProviderError(message["params"]["error"]["message"])).outcome == outcome
 
 
 def test_the_reset_time_is_that_of_the_last_window_used_up():
@@ -175,22 +171,22 @@ def test_a_command_left_running_is_background_work_and_its_output_opens_no_turn(
 )
 def test_catching_up_tells_only_what_the_journal_lacks(was_open, latest, expected):
     thread = translator()
-    thread.resume_from(Session("s", "s", turn_open=was_open, previous_event_at=100))
+    thread.resume_from(SessionView("s", turn_open=was_open, heard_at=100))
     for _ in range(2):
         thread.recall(Turn.model_validate(latest | {"items": [PROMPT]}))
-    events = thread.take()
+    events = events_of(thread.take())
     assert kinds(events) == expected
     assert all(event.outcome == "interrupted" for event in events if event.type == "turn_settled")
 
 
 def test_a_scripts_calls_are_steps_only_when_they_loop():
     def steps(inputs, parallel=False):
-        calls, events = Calls(digest), []
+        calls, events = Calls(), []
         for number, tool_input in enumerate(inputs):
-            events += calls.start(WHO, f"exec-{number}", "Bash", tool_input, None)
-            events += [] if parallel else calls.finish(WHO, f"exec-{number}", number, None)
+            events += calls.start(f"exec-{number}", "Bash", tool_input, None)
+            events += [] if parallel else calls.finish(f"exec-{number}", number, None)
         assert len(calls.open) <= MAX_OPEN_CALLS
-        return kinds(events).count("step")
+        return kinds(events_of(events)).count("step")
 
     assert kinds(notified(capture("appserver-code-mode"))).count("step") == 2
     assert steps(range(FREE_SCRIPT_CALLS)) == steps(["same"] * 2000, parallel=True) == 0
@@ -199,6 +195,6 @@ def test_a_scripts_calls_are_steps_only_when_they_loop():
 
 
 def test_waiting_for_a_subagent_is_no_repeat():
-    calls = Calls(digest)
-    calls.start(WHO, "1", "wait", {}, None)
-    assert calls.finish(WHO, "1", "timed out", None)[0].digest is None
+    calls = Calls()
+    calls.start("1", "wait", {}, None)
+    assert events_of(calls.finish("1", "timed out"))[0].digest is None

@@ -3,7 +3,7 @@
 import pytest
 
 from agentwatchd.core.model.decisions import Delivery, Woke
-from agentwatchd.hosts.base import ends_on_question
+from agentwatchd.sessions.questions import ends_on_question
 from tests.support.events import event, stalled, storm, task
 from tests.support.story import Story
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from agentwatchd.hosts.hooked import FIRST_LOOK
+from agentwatchd.sessions.bare_hooks import FIRST_LOOK
 from tests.run.hooks import Hooks
 from tests.support.daemon import QUICK
 

@@ -7,7 +7,7 @@ from agentwatchd.config import Config
 from agentwatchd.core.model.events import TurnStarted
 from agentwatchd.daemon import metrics
 from agentwatchd.daemon.lifecycle import running
-from agentwatchd.hosts.base import Host
+from agentwatchd.sessions.adapter import Adapter
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ async def test_a_stuck_commit_leaves_the_last_committed_state_standing(settings,
 async def test_an_adapters_crash_and_its_failing_feed_show(settings, monkeypatch):
     crashed = anyio.Event()
 
-    class Broken(Host):
+    class Broken(Adapter):
         async def run(self):
             crashed.set()
             raise RuntimeError

@@ -9,6 +9,7 @@ from agentwatchd.hosts.opencode import wire
 from agentwatchd.hosts.opencode.channel import continuation
 from agentwatchd.hosts.opencode.links import StreamReader
 from agentwatchd.hosts.opencode.translate import Translator
+from tests.support.tracking import events_of
 
 NOW = 1_800_000_000
 
@@ -23,10 +24,10 @@ def translate(name, mode="server", edit=lambda frame: frame):
             continue
         event = wire.EVENTS[frame["type"]].model_validate(frame["properties"])
         info = wire.SessionInfo(id=event.session, directory="/project")
-        translator = translator or Translator(info, lambda *_: "digest", mode)
+        translator = translator or Translator(info, mode)
         if event.session == translator.info.id:
             events += translator.feed(event, wire.time_of(frame["id"], NOW))
-    return events
+    return events_of(events)
 
 
 def of(kind, events):

@@ -12,8 +12,8 @@ import pytest
 from agentwatchd.config import Config
 from agentwatchd.core.model.events import Step
 from agentwatchd.daemon.lifecycle import running
-from agentwatchd.hosts.base import Host
 from agentwatchd.journal.engine import SHARE, Overloaded
+from agentwatchd.sessions.adapter import Adapter
 from tests.support.daemon import COMMAND, QUICK
 from tests.support.events import event, stalled, task
 from tests.support.waiting import wait_for
@@ -152,7 +152,7 @@ def test_back_pressure_is_a_429(start_daemon):
 async def test_a_crashing_adapter_is_restarted_ever_more_slowly_and_harms_nothing(tmp_path, monkeypatch):
     starts, started_often = [], anyio.Event()
 
-    class Crashing(Host):
+    class Crashing(Adapter):
         async def run(self):
             starts.append(anyio.current_time())
             if len(starts) == 3:

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from agentwatchd.core.model.events import Step
-from agentwatchd.hosts.journalled import stamped
+from agentwatchd.sessions.observations import Step
 from tests.robustness.mutating import anything, captures, damaged, fuzzing
 from tests.robustness.watched import surviving
+from tests.support.tracking import events_of
 
 ID = "00000000-0000-4000-8000-000000000000"
 NOW = datetime.now(UTC).isoformat()
@@ -149,4 +149,4 @@ def team_of(daemon, session):
 
 def test_an_adapter_cannot_put_an_invalid_value_into_an_event():
     with pytest.raises(ValidationError):
-        stamped([Step(team="t", member="ana")], float("inf"))
+        events_of([Step(at=float("inf"))])

@@ -75,7 +75,7 @@ class Run:
             engine = Engine(
                 self.disk.store, await restore(self.disk.store, SETTINGS.rulebook()), SETTINGS, self.clock
             )
-            pool = Pool(engine, lambda target: _Watched(self, self.agents[target.team, target.member]))
+            pool = Pool(engine, lambda target, _: _Watched(self, self.agents[target.team, target.member]))
             async with anyio.create_task_group() as self._daemon:
                 self.faults.process, self.engine = self._daemon.cancel_scope, engine
                 self._daemon.start_soon(engine.run)

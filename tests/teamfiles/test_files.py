@@ -11,7 +11,8 @@ from agentwatchd.dispatch.channel import NotSent
 from agentwatchd.sessions.files import inbox as inboxes
 from agentwatchd.sessions.files.inbox import Inbox
 from agentwatchd.sessions.files.reading import JsonFolder
-from agentwatchd.sessions.mirroring import mirror_board
+from agentwatchd.sessions.mirroring import mirror
+from agentwatchd.sessions.updates import TeamCopy, Teammate
 
 
 def test_only_what_changed_is_read_again(tmp_path):
@@ -51,11 +52,13 @@ def test_text_that_was_cut_inside_an_emoji(tmp_path):
 
 
 def test_a_board_is_mirrored_by_its_differences():
-    world, mark = World(Rulebook()), ev.BoardMirrored(team="t", source="files")
+    world, copy = World(Rulebook()), TeamCopy("t", "files", [Teammate("ana", "generic", lead=False)], [])
     one, two, three = (ev.Task(id=str(number), status="pending") for number in (1, 2, 3))
-    for event in list(mirror_board(world, mark, [one, two, three])):
+    for event in mirror(None, copy._replace(tasks=[one, two, three])):
         world.ingest(event, 1)
-    assert list(mirror_board(world, mark, [one], keep={"2"})) == [ev.TaskDeleted(team="t", task_id="3")]
+    assert mirror(world.team("t"), copy._replace(tasks=[one], unread_tasks={"2"})) == [
+        ev.TaskDeleted(team="t", task_id="3")
+    ]
 
 
 async def test_rows_are_added_once_and_others_are_kept(tmp_path):

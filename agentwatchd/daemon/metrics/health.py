@@ -51,6 +51,6 @@ class Health:
         for (_channel, worked), count in self._alerter.sent.items():
             self._alerts["sent" if worked else "failed",] += count
         for host, details in self._hosts.describe().items():
-            self._last_event[host,] = self._hosts.directory.last_event_at.get(host, 0)
+            self._last_event[host,] = self._hosts.trackers[host].last_event_at or 0
             for detail, series in self._by_detail.items():
                 series[host,] = details.get(detail) or 0

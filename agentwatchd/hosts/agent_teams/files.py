@@ -1,15 +1,14 @@
-"""A directory of `teams/` and `tasks/`, and the board events that keep the journal equal to it."""
+"""A directory of `teams/` and `tasks/`, read as one team."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.names import MAX_NAME, name_key, printable
-from agentwatchd.core.world import World
 from agentwatchd.hosts.agent_teams import roster, tasks
 from agentwatchd.hosts.agent_teams.values import an_object, text
 from agentwatchd.sessions.files.reading import JsonFile, JsonFolder
-from agentwatchd.sessions.mirroring import mirror_board, mirror_roster
+from agentwatchd.sessions.updates import TeamCopy, Teammate
 
 APP = "Agent Teams AI"
 
@@ -62,14 +61,10 @@ class TeamFiles:
             str(file.path): file.problem for file in self._singles if file.problem
         } | self._tasks.problems()
 
-    def events(self, world: World) -> Iterator[ev.Event]:
-        if any(file.problem and file.value is None for file in self._singles) and world.team(self.name):
-            return  # The journal has what the unreadable file last said.
-        if not self.members and not world.team(self.name):
-            return
-        mark = ev.BoardMirrored(team=self.name, source=self.source, shadow=True)
-        yield from mirror_board(world, mark, self._board, keep=self._tasks.never_read())
-        joined = (
-            ev.MemberJoined(team=self.name, member=m.name, host=m.host, lead=m.lead) for m in self.members
-        )
-        yield from mirror_roster(world, self.name, joined)
+    @property
+    def is_readable(self) -> bool:
+        return not any(file.problem and file.value is None for file in self._singles)
+
+    def copy(self) -> TeamCopy:
+        members = [Teammate(each.name, each.host, each.lead) for each in self.members]
+        return TeamCopy(self.name, self.source, members, self._board, self._tasks.never_read(), shadow=True)

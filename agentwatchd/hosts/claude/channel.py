@@ -14,18 +14,18 @@ from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt, Tar
 from agentwatchd.hosts.claude.conversation import Conversation
 from agentwatchd.hosts.claude.follower import Follower
 from agentwatchd.hosts.claude.layout import LEAD
+from agentwatchd.hosts.claude.processes import process_of
 from agentwatchd.hosts.claude.roster import Roster
-from agentwatchd.hosts.claude.transcript import ending_of, read_tail
-from agentwatchd.hosts.journalled import find_session
-from agentwatchd.journal.engine import Engine
+from agentwatchd.hosts.claude.transcript import last_row
 from agentwatchd.sessions.files.inbox import Inbox
+from agentwatchd.sessions.files.transcripts import read_tail
+from agentwatchd.sessions.processes import is_suspended
 
 TURN_WAIT = 15.0  # Nothing is written back, so only the turn that follows confirms a message.
 
 
 @dataclass
 class ClaudeChannel(Channel):
-    engine: Engine
     follower: Follower
     roster: Roster
     target: Target
@@ -34,7 +34,7 @@ class ClaudeChannel(Channel):
     async def look_up(self, prompt: Prompt) -> bool | None:
         """Never False: a message can be waiting out of sight, as for the user's approval."""
         inbox = self._inbox(await self._conversation())
-        in_transcript = json.dumps(prompt.id, ensure_ascii=False)[1:-1].encode() + b"]" in await self._tail()
+        in_transcript = json.dumps(prompt.id, ensure_ascii=False)[1:-1].encode() + b"]" in self._tail()
         return in_transcript or (inbox and inbox.holds(prompt.id)) or None
 
     async def prepare(self, prompt: Prompt) -> None:
@@ -43,10 +43,10 @@ class ClaudeChannel(Channel):
             await self.follower.look([conversation])
         if conversation is None or conversation.id not in self.roster.conversations:
             raise NotSent("session_gone")
-        if self.follower.is_suspended(conversation):  # A message would start a turn as its user comes back.
-            raise HostBusy
+        if (process := process_of(conversation)) and is_suspended(process):
+            raise HostBusy  # A message would start a turn as its user comes back.
         if conversation.id == self.target.session and not conversation.pane_teammate:
-            self._route = await self._route_to_main(conversation)
+            self._route = self._route_to_main(conversation)
             return
         teammate = conversation.teammates.get(self.target.member)
         if teammate and teammate.is_active:
@@ -64,7 +64,7 @@ class ClaudeChannel(Channel):
             with anyio.fail_after(TURN_WAIT):
                 await started.wait()
 
-    async def _route_to_main(self, conversation: Conversation) -> Inbox | Path | None:
+    def _route_to_main(self, conversation: Conversation) -> Inbox | Path | None:
         if (status := conversation.status) is None:
             raise NotSent("no_status_file")
         if self.follower.is_stale(status):
@@ -73,8 +73,8 @@ class ClaudeChannel(Channel):
             raise NotSent("headless")
         if not status.at_rest:
             # A lead reads `busy` for as long as a teammate works or has a pane.
-            ending = ending_of(await self._tail())
-            if status.status != "busy" or not conversation.teammates or (ending and not ending.outcome):
+            last = last_row(self._tail())
+            if status.status != "busy" or not conversation.teammates or (last and not last.end):
                 raise HostBusy
         # In that mode a socket message waits for approval. After a restart the mode is not known.
         if conversation.teammates and conversation.permission_mode in ("bypassPermissions", None):
@@ -96,9 +96,9 @@ class ClaudeChannel(Channel):
         path = self.follower.layout.inbox(conversation.team, name)
         return Inbox(path) if path and (name == LEAD or name in conversation.teammates) else None
 
-    async def _tail(self) -> bytes:
-        found = await self.engine.read(lambda world, _: find_session(world, self.target.session))
-        return read_tail(self.follower.layout.transcript(found[1].transcript) if found else None)
+    def _tail(self) -> bytes:
+        session = self.roster.tracker.session(self.target.session)
+        return read_tail(self.follower.layout.transcript(session.transcript) if session else None)
 
 
 def _row(prompt: Prompt) -> dict[str, object]:

@@ -1,29 +1,14 @@
 """What is remembered about one of Claude Code's session ids. All of it can be lost and picked up again."""
 
-from collections import OrderedDict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
-from agentwatchd.core.model.events import MAX_LIST, Task
-from agentwatchd.core.model.state import Member, Session
+from agentwatchd.core.model.events import Task
 from agentwatchd.core.model.times import LONG_AGO
-from agentwatchd.core.world import World
 from agentwatchd.hosts.claude.layout import Status, TeamConfig, Teammate
 from agentwatchd.sessions.files.reading import JsonFile, JsonFolder
-
-K = TypeVar("K")
-V = TypeVar("V")
-
-
-class Recent(OrderedDict[K, V]):
-    """Holds the newest `MAX_LIST` entries."""
-
-    def __setitem__(self, key: K, value: V) -> None:
-        super().__setitem__(key, value)
-        self.move_to_end(key)
-        if len(self) > MAX_LIST:
-            self.popitem(last=False)
+from agentwatchd.sessions.recent import Recent
+from agentwatchd.sessions.view import SessionView
 
 
 @dataclass(eq=False)
@@ -60,17 +45,5 @@ class Conversation:
         return self.config.value.teammates if self.config and self.config.value else {}
 
 
-def agents_of(world: World, conversation: Conversation) -> list[tuple[Member, Session]]:
-    """The sessions that run in its process and have not ended: itself, subagents, in-process teammates."""
-    found = []
-    if member := world.member_of_session(conversation.id):
-        found = [(member, s) for s in member.sessions.values() if s.top == conversation.id and not s.ended]
-    if team := world.team(conversation.leads or ""):
-        found += [
-            (each, each.root) for each in team.members.values() if each.root and is_in_process(each.root)
-        ]
-    return found
-
-
-def is_in_process(session: Session) -> bool:
+def is_in_process(session: SessionView) -> bool:
     return "/subagents/agent-" in (session.transcript or "")

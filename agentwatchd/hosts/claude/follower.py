@@ -1,57 +1,46 @@
-"""Follows each conversation's files and process. It exists only while Claude Code is connected."""
+"""Follows each conversation's files. It exists only while Claude Code is connected."""
 
 import time
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
-from typing import Literal
 
 import anyio
-import structlog
-from anyio.abc import TaskGroup
 
-from agentwatchd.core.model.state import Member, Session
-from agentwatchd.core.world import World
-from agentwatchd.errors import UserError
 from agentwatchd.hosts.claude import processes
-from agentwatchd.hosts.claude.agenda import agenda_events
+from agentwatchd.hosts.claude.agenda import agenda_updates
 from agentwatchd.hosts.claude.conversation import Conversation, is_in_process
 from agentwatchd.hosts.claude.layout import LEAD, TEAM_NAME, Layout, Status, TeamConfig
 from agentwatchd.hosts.claude.roster import Roster
 from agentwatchd.hosts.claude.silences import GRACE, Inference
 from agentwatchd.hosts.claude.tasks import parse_task
-from agentwatchd.hosts.claude.transcript import Ending, ending_of, read_tail
-from agentwatchd.hosts.directory import Seat, sessions_of
-from agentwatchd.hosts.exiting import wait_for_exit
-from agentwatchd.journal.engine import Engine
-from agentwatchd.journal.transaction import Transaction
+from agentwatchd.hosts.claude.transcript import LastRow, last_row
 from agentwatchd.sessions.files.reading import JsonFile, JsonFolder
+from agentwatchd.sessions.files.transcripts import read_tail
 from agentwatchd.sessions.files.watching import Watcher
-
-log = structlog.get_logger()
+from agentwatchd.sessions.observations import Exit
+from agentwatchd.sessions.updates import Update
+from agentwatchd.sessions.view import SessionView
 
 
 class Follower:
-    def __init__(self, engine: Engine, layout: Layout, roster: Roster) -> None:
+    def __init__(self, layout: Layout, roster: Roster) -> None:
         self.layout = layout
         self.ready = anyio.Event()
-        self._engine, self._roster = engine, roster
+        self._roster, self._tracker = roster, roster.tracker
         self._statuses = JsonFolder(layout.sessions, Status.model_validate)
         self._watcher = Watcher()
         self._due: dict[Conversation, float] = {}  # When to look at each, though no file changes.
-        self._exits: dict[tuple[Conversation, int], anyio.CancelScope] = {}
 
     async def run(self) -> None:
-        await self._engine.read(self._pick_up)
+        self._pick_up()
         self.ready.set()
-        self._watcher, self._exits = Watcher(), {}
-        with self._watcher as watcher:
-            async with anyio.create_task_group() as tasks:
-                while True:
-                    conversations = list(self._roster.conversations.values())
-                    watcher.follow({self.layout.sessions}.union(*map(_paths, conversations)))
-                    self._watch_processes(conversations, tasks)
-                    wait = min(self._due.values()) - anyio.current_time() if self._due else None
-                    await self._react(await watcher.changes(wait))
+        with Watcher() as self._watcher:
+            while True:
+                self._watcher.follow(
+                    {self.layout.sessions}.union(*map(_paths, self._roster.conversations.values()))
+                )
+                wait = min(self._due.values()) - anyio.current_time() if self._due else None
+                await self._react(await self._watcher.changes(wait))
 
     def look_soon(self, conversation: Conversation, delay: float = 0) -> None:
         due = anyio.current_time() + delay
@@ -79,38 +68,32 @@ class Follower:
         if conversation.status:
             conversation.status_seen_at = anyio.current_time()
 
-    def ending_of(self, session: Session) -> Ending | None:
-        """With its time on the daemon's clock."""
-        ending = ending_of(read_tail(self.layout.transcript(session.transcript)))
-        drift = self._drift
-        return ending and ending._replace(at=ending.at + drift, escaped_at=ending.escaped_at + drift)
+    def last_row(self, transcript: str | None) -> LastRow | None:
+        """With its times on the daemon's clock."""
+        last, drift = last_row(read_tail(self.layout.transcript(transcript))), self._drift
+        return last and last._replace(at=last.at + drift, escaped_at=last.escaped_at + drift)
 
     @property
     def _drift(self) -> float:
         """Files have wall time, from which the daemon's clock may be up to two seconds off."""
-        return self._engine.clock.now() - time.time()
+        return self._tracker.now() - time.time()
 
     async def look(self, conversations: Iterable[Conversation], touched: Container[Path] = ()) -> None:
         """Journal whatever their files say that the journal does not."""
-
-        def look_at_all(tx: Transaction) -> None:
+        async with anyio.create_task_group() as looks:
             for conversation in conversations:
-                if self._roster.conversations.get(conversation.id) is conversation:
-                    try:
-                        self._look(tx, conversation, touched)
-                    except UserError as error:  # A limit, which must not cost the others their turn.
-                        log.warning("session_not_followed", session=conversation.id, error=str(error))
+                looks.start_soon(self._look, conversation, touched)
 
-        await self._engine.transact(look_at_all)
+    async def end_after_exit(self, conversation: Conversation) -> None:
+        self.read(conversation)
+        left_no_file = conversation.status_seen_at is not None and not conversation.pane_teammate
+        await self._end(conversation, self._end_of(conversation) or ("closed" if left_no_file else "lost"))
+        self._watcher.wake()
 
     def is_stale(self, status: Status) -> bool:
         """Its file cannot be read now, so this is only the last good value."""
         file = self._statuses.files.get(str(status.pid))
         return file is not None and file.problem is not None
-
-    def is_suspended(self, conversation: Conversation) -> bool:
-        pid = _process_of(conversation)
-        return pid is not None and processes.is_suspended(pid)
 
     def problems(self) -> dict[str, str]:
         found = dict.fromkeys(map(str, self._watcher.unwatchable), "cannot be watched")
@@ -120,33 +103,41 @@ class Follower:
                 found[str(conversation.config.path)] = conversation.config.problem
         return found | self._statuses.problems()
 
-    def _look(self, tx: Transaction, conversation: Conversation, touched: Container[Path]) -> None:
+    async def _look(self, conversation: Conversation, touched: Container[Path]) -> None:
+        if self._roster.conversations.get(conversation.id) is not conversation:
+            return
         before = conversation.status
         self.read(conversation, touched)
         if before and not conversation.status:
             conversation.status_seen_at = anyio.current_time()
-        if conversation.pid is None and (seat := _visible_pane(conversation)):  # As after a restart.
-            conversation.pid = processes.find_teammate(seat)
-        if outcome := self._end_of(conversation):
-            tx.ingest(self._roster.end(tx.world, conversation, outcome, disband=_team_is_gone(conversation)))
+        if how := self._end_of(conversation):
+            await self._end(conversation, how)
             return
-        tx.ingest(list(agenda_events(tx.world, conversation)))
-        inference = Inference(conversation, tx.now, self._drift, self.ending_of, self._roster.woken_by)
-        inference.draw(tx.world)
-        tx.ingest(inference.events)
-        self._roster.notice_turns(inference.events)
+        talkers = (
+            each for each in self._roster.agents_of(conversation) if not (each.parent or each.headless)
+        )
+        rows = {session.id: self.last_row(session.transcript) for session in talkers}
+        process = processes.process_of(conversation)
+        inference = Inference(self._roster, conversation, rows, process, self._tracker.now(), self._drift)
+
+        def updates() -> Iterator[Update]:
+            yield from agenda_updates(self._tracker.session(conversation.id), conversation)
+            yield from inference.draw()
+
+        await self._tracker.apply(updates(), strict=False)
         if inference.look_again:
             self.look_soon(conversation, GRACE)
 
-    def _end_of(self, conversation: Conversation) -> Literal["closed", "lost"] | None:
+    async def _end(self, conversation: Conversation, how: Exit) -> None:
+        await self._tracker.insist(self._roster.end(conversation, how, disband=_team_is_gone(conversation)))
+
+    def _end_of(self, conversation: Conversation) -> Exit | None:
         """A program that exits removes its status file and its team. One that crashes leaves them."""
         if conversation.status:
             return "lost" if processes.has_died(conversation.status) else None
         if conversation.pane_teammate:
             unknown = conversation.config and conversation.config.problem
-            if not unknown and conversation.pane_teammate not in conversation.teammates:
-                return "closed"
-            return "lost" if conversation.pid is None and _visible_pane(conversation) else None
+            return None if unknown or conversation.pane_teammate in conversation.teammates else "closed"
         if conversation.status_seen_at is None or f"{conversation.pid}" in self._statuses.never_read():
             return None
         if anyio.current_time() - conversation.status_seen_at >= GRACE:
@@ -177,70 +168,29 @@ class Follower:
         if due:
             await self.look(due, changed)
 
-    def _pick_up(self, world: World, _now: float) -> None:
-        for member, session in sessions_of(world, "claude"):
+    def _pick_up(self) -> None:
+        for session in self._tracker.sessions():
             if not (session.parent or is_in_process(session)):
-                conversation = self._roster.conversations.get(session.id) or self._recall(member, session)
+                conversation = self._roster.conversations.get(session.id) or self._recall(session)
                 self._roster.conversations[session.id] = conversation
                 self.look_soon(conversation)
 
-    def _recall(self, member: Member, session: Session) -> Conversation:
-        conversation = Conversation(session.id, transcript=self.layout.transcript(session.transcript))
-        conversation.prompted_at = session.previous_event_at or conversation.prompted_at
-        if TEAM_NAME.fullmatch(member.team.name) and not member.team.solo:
-            if member.name != LEAD:
-                conversation.pane_teammate = member.name
-            conversation.team = self.layout.team_led_by(session.id) or member.team.name
+    def _recall(self, session: SessionView) -> Conversation:
+        transcript, (team, member) = self.layout.transcript(session.transcript), session.seat
+        conversation = Conversation(session.id, prompted_at=session.heard_at, transcript=transcript)
+        conversation.pid = session.process.pid if session.process else None
+        if TEAM_NAME.fullmatch(team) and not session.solo:
+            conversation.pane_teammate = None if member == LEAD else member
+            conversation.team = self.layout.team_led_by(session.id) or team
         if not session.run:  # `run` ends its own sessions, whose files may be elsewhere.
             conversation.status_seen_at = anyio.current_time() - GRACE
         return conversation
-
-    def _watch_processes(self, conversations: list[Conversation], tasks: TaskGroup) -> None:
-        wanted = {(each, pid) for each in conversations if (pid := _process_of(each))}
-        for key in self._exits.keys() - wanted:
-            self._exits.pop(key).cancel()
-        for key in wanted - self._exits.keys():
-            self._exits[key] = scope = anyio.CancelScope()
-            tasks.start_soon(self._await_exit, *key, scope)
-
-    async def _await_exit(self, conversation: Conversation, pid: int, scope: anyio.CancelScope) -> None:
-        def end(tx: Transaction) -> None:
-            self.read(conversation)
-            if self._roster.conversations.get(conversation.id) is conversation:
-                outcome = self._end_of(conversation) or ("lost" if conversation.pane_teammate else "closed")
-                tx.ingest(
-                    self._roster.end(tx.world, conversation, outcome, disband=_team_is_gone(conversation))
-                )
-
-        with scope:
-            try:
-                await wait_for_exit(pid)
-            except OSError as error:
-                log.warning("process_unwatchable", pid=pid, error=error.strerror)
-                return
-            await self._engine.transact(end)
-            self._watcher.wake()
 
 
 def _paths(conversation: Conversation) -> Iterator[Path]:
     yield from (source.path for source in (conversation.config, conversation.tasks) if source)
     if conversation.teammates and conversation.transcript:  # Then the status file no longer shows its turns.
         yield conversation.transcript
-
-
-def _process_of(conversation: Conversation) -> int | None:
-    if status := conversation.status:
-        return status.pid if processes.is_visible(status.pid_domain) else None
-    return conversation.pid if _visible_pane(conversation) else None
-
-
-def _visible_pane(conversation: Conversation) -> Seat | None:
-    """Its seat, if it is a teammate in a pane whose process can be seen from here, as its lead's can."""
-    team, name = conversation.team, conversation.pane_teammate
-    if not (team and name and conversation.config and conversation.config.value):
-        return None
-    lead = conversation.config.value.lead_process
-    return Seat(team, name) if lead is None or processes.is_visible(lead.pid_space) else None
 
 
 def _team_is_gone(conversation: Conversation) -> bool:

@@ -1,96 +1,96 @@
-"""One hook: find its conversation and its agent, journal its events, and answer it."""
+"""One hook: find its conversation and its agent, read the files that it bears on, and say what it shows."""
 
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from agentwatchd.core.model import events as ev
-from agentwatchd.core.model.state import Session
-from agentwatchd.core.model.traits import SERVER_NAME
-from agentwatchd.hosts.base import HostContext
-from agentwatchd.hosts.claude.agenda import agenda_events
-from agentwatchd.hosts.claude.conversation import Conversation, Recent, is_in_process
+from agentwatchd.core.model.events import Origin, ProcessId
+from agentwatchd.hosts.claude import processes
+from agentwatchd.hosts.claude.agenda import agenda_updates
+from agentwatchd.hosts.claude.conversation import Conversation, is_in_process
 from agentwatchd.hosts.claude.follower import Follower
 from agentwatchd.hosts.claude.layout import TEAM_NAME
-from agentwatchd.hosts.claude.payload import Hook
+from agentwatchd.hosts.claude.payload import ClaudeHook
 from agentwatchd.hosts.claude.roster import Roster
-from agentwatchd.hosts.claude.seating import agent_sighting, pane_seat
 from agentwatchd.hosts.claude.silences import GRACE
-from agentwatchd.hosts.claude.spec import TOOL_HOOKS
+from agentwatchd.hosts.claude.spec import TOOL_HOOKS, TRAITS
 from agentwatchd.hosts.claude.tasks import TASK_TOOLS, follow_call
-from agentwatchd.hosts.claude.translate import Situation, origin_of, translate
-from agentwatchd.hosts.directory import Seat, Sighting, Who, who_is
-from agentwatchd.hosts.hooks import HookOrigin
-from agentwatchd.hosts.journalled import find_session, stamped
-from agentwatchd.journal.transaction import Receipt, Transaction
+from agentwatchd.hosts.claude.teammates import agent_sighting, pane_seat
+from agentwatchd.hosts.claude.transcript import LastRow
+from agentwatchd.hosts.claude.translate import Situation, is_from_the_host, translate
+from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.hooks import Arrival
+from agentwatchd.sessions.origin import HookOrigin
+from agentwatchd.sessions.questions import ends_on_question
+from agentwatchd.sessions.recent import Recent
+from agentwatchd.sessions.updates import Report, Sighting, Translate, Update
+from agentwatchd.sessions.view import Seat, SessionView
 
 _SIGNS_OF_LIFE = ("SessionStart", "UserPromptSubmit", "PreToolUse")
-REPLY_WAIT = 0.9  # After this the forwarder has given up, and would drop a nudge in the reply.
 
 
 @dataclass
 class Intake:
-    context: HostContext
     roster: Roster
     follower: Follower | None
-    callers: Recent[str, str] = field(
-        default_factory=Recent
-    )  # The session behind each call of our MCP tools.
+    callers: Recent[str, str] = field(default_factory=Recent)  # The session behind each of our MCP calls.
     _vacated: Recent[int, Seat] = field(default_factory=Recent)  # By process, for the session after `/clear`.
 
-    def take(self, tx: Transaction, hook: Hook, origin: HookOrigin, at: float | None) -> Receipt:
-        known = find_session(tx.world, hook.session_id)
-        if known is None and not (origin.run or self.context.covers(hook.cwd)):
-            return Receipt()
+    def take(self, hook: ClaudeHook, arrival: Arrival, process: ProcessId | None) -> Iterable[Update]:
+        tracker, origin = self.roster.tracker, arrival.origin
+        known = tracker.session(hook.session_id)
         if hook.event == "SessionEnd":
-            return self._end(tx, hook, origin)
+            return self._end(hook, origin, known)
         if hook.event == "Notification":
-            return self._notification(tx, hook)
-        if known and known[1].ended and (hook.agent_id or hook.event not in _SIGNS_OF_LIFE):
-            successor = self.roster.lead_of(known[0].team.name)
+            return self._notification(hook)
+        is_over = known and known.ended and hook.session_id not in self.roster.conversations
+        if known and is_over and (hook.agent_id or hook.event not in _SIGNS_OF_LIFE):
+            successor = self.roster.lead_of(known.seat.team)
             if successor is None or hook.agent_id is None:
-                return Receipt()
+                return ()
             hook = hook.model_copy(update={"session_id": successor.id})  # An agent that outlived a `/clear`.
-            known = find_session(tx.world, successor.id)
-        conversation = self._conversation(tx, hook, origin)
+
+        conversation = self._conversation(hook, origin)
         # Most hooks come from tools, and change no file of ours.
-        uses_files = hook.event not in TOOL_HOOKS or find_session(tx.world, hook.session) is None
-        uses_files |= self._remember(conversation, hook) or at is not None
+        uses_files = (
+            self._remember(conversation, hook) or hook.event not in TOOL_HOOKS or arrival.at is not None
+        )
+        uses_files |= bool(is_over) or (tracker.session(hook.agent_id) if hook.agent_id else known) is None
         if self.follower and uses_files:
             self.follower.read(conversation)
             self.follower.look_soon(conversation, GRACE)
-        main = self._sighting(conversation, hook, origin)
-        self._introduce(tx, conversation, hook, main, known[1] if known else None)
-        if uses_files:
-            tx.ingest(list(agenda_events(tx.world, conversation)))
-        sighting = agent_sighting(main, conversation, hook)
-        can_continue = origin.run is not None and hook.event == "Stop" and origin.age < REPLY_WAIT
+        main = self._sighting(conversation, hook, origin, process)
+        opening = list(self._opening(hook, main))
+        own = arrival.report(
+            agent_sighting(main, conversation, hook), self._translation(conversation, hook, origin)
+        )
 
-        def events(who: Who) -> list[ev.Event]:
-            return stamped(self._events(tx, conversation, hook, sighting, who, can_continue), at)
+        def updates() -> Iterator[Update]:
+            if uses_files:
+                yield Report(main, opening)
+                yield from agenda_updates(tracker.session(main.session), conversation)
+            yield own
 
-        return self.context.directory.report_in(tx, sighting, events)
+        return updates()
 
-    def _conversation(self, tx: Transaction, hook: Hook, origin: HookOrigin) -> Conversation:
+    def _conversation(self, hook: ClaudeHook, origin: HookOrigin) -> Conversation:
         conversation = self.roster.conversations.get(hook.session_id)
         if conversation is None:
             conversation = Conversation(hook.session_id, prompted_at=time.time() - GRACE)
             if self.follower:
                 conversation.transcript = self.follower.layout.transcript(hook.transcript_path)
-                for lead in self.roster.conversations.values() if hook.agent_type else ():
-                    if lead.config:
-                        lead.config.refresh()
-                seat = pane_seat(tx.world, self.roster, hook, origin)
+                seat = pane_seat(self.roster, hook, origin)
                 if seat and TEAM_NAME.fullmatch(seat.team):
                     conversation.team, conversation.pane_teammate = seat
         self.roster.conversations[hook.session_id] = conversation
         conversation.pid = origin.pid or conversation.pid
         return conversation
 
-    def _remember(self, conversation: Conversation, hook: Hook) -> bool:
+    def _remember(self, conversation: Conversation, hook: ClaudeHook) -> bool:
         """Returns whether the hook changed tasks."""
         if hook.permission_mode and not hook.agent_id:
             conversation.permission_mode = hook.permission_mode
-        if hook.event == "PreToolUse" and hook.tool_name.startswith(f"mcp__{SERVER_NAME}__"):
+        if hook.event == "PreToolUse" and hook.tool_name.startswith(TRAITS.tool_prefix):
             self.callers[hook.tool_use_id] = hook.session
         if hook.event in ("PostToolUse", "PostToolUseFailure"):
             conversation.finished_calls[hook.tool_use_id] = None
@@ -107,127 +107,96 @@ class Intake:
         follow_call(conversation.called_tasks, hook)
         return True
 
-    def _sighting(self, conversation: Conversation, hook: Hook, origin: HookOrigin) -> Sighting:
+    def _sighting(
+        self, conversation: Conversation, hook: ClaudeHook, origin: HookOrigin, process: ProcessId | None
+    ) -> Sighting:
         team, name, status = conversation.team, conversation.pane_teammate, conversation.status
         return Sighting(
-            "claude",
             hook.session_id,
             cwd=hook.cwd,
             transcript=hook.transcript_path,
-            headless=bool(origin.run or (status and status.headless)),
+            headless=True if origin.run else status.headless if status else None,
             run=origin.run,
-            seat=Seat(team, name) if team and name else None,
+            process=processes.process_of(conversation) or process,
+            teammate=Seat(team, name) if team and name else None,
             wanted=self._vacated.pop(origin.pid or 0, None) or origin.wanted,
         )
 
-    def _introduce(
-        self, tx: Transaction, conversation: Conversation, hook: Hook, main: Sighting, known: Session | None
-    ) -> None:
-        starts = hook.event == "SessionStart" and hook.source != "compact"
-        if known and not (starts or known.ended):
+    def _opening(self, hook: ClaudeHook, main: Sighting) -> Iterator[seen.Observation]:
+        if hook.event != "SessionStart" or hook.source == "compact":
+            yield from [seen.Alive()] if hook.event in _SIGNS_OF_LIFE and not hook.agent_id else ()
             return
+        yield seen.Started()
+        last = self._last_row(hook) if hook.source == "resume" and not main.headless else None
+        match last and last.end:
+            case seen.Interrupted() as end:
+                yield end
+            case seen.Stopped(str(words)) as end if ends_on_question(words):
+                yield end
 
-        def events(who: Who) -> list[ev.Event]:
-            again = ev.SessionStarted(
-                **who,
-                host="claude",
-                cwd=main.cwd,
-                transcript=main.transcript,
-                headless=main.headless,
-                run=main.run,
-            )
-            return [again] if known else []
-
-        self.context.directory.report_in(tx, main, events)
-        if (found := find_session(tx.world, hook.session_id)) is None:
-            return
-        member, session = found
-        if known is None and conversation.called_tasks is None and member.todos:
-            conversation.called_tasks = {}  # Those are its predecessor's.
-        ending = self.follower.ending_of(session) if self.follower and hook.source == "resume" else None
-        if ending and not main.headless and (ending.asked or ending.outcome == "interrupted"):
-            who = who_is(member, session.id)
-            tx.ingest([ev.TurnSettled(**who, outcome=ending.outcome or "completed", asked=ending.asked)])
-
-    def _events(
-        self,
-        tx: Transaction,
-        conversation: Conversation,
-        hook: Hook,
-        sighting: Sighting,
-        who: Who,
-        can_continue: bool,
-    ) -> list[ev.Event]:
-        found = find_session(tx.world, hook.session)
-        session = found[1] if found else Session(hook.session, hook.session, parent=sighting.parent)
-        headless = sighting.headless or session.headless
-        events: list[ev.Event] = []
-        typed: ev.Origin | None = None
+    def _translation(self, conversation: Conversation, hook: ClaudeHook, origin: HookOrigin) -> Translate:
+        sender: Origin = "person"
+        is_new_turn, last = False, None
         if hook.event == "UserPromptSubmit":
-            typed = None if headless else _typed(conversation, hook, time.time())
-            anew = conversation.prompt_id not in (None, hook.prompt_id) and not headless
-            conversation.prompt_id = hook.prompt_id
-            if anew and session.turn_open and origin_of(hook.prompt, typed) != "person":
-                events.append(self._lost_ending(who, session))
-        owners = conversation.job_owners if hook.background_tasks and conversation.teammates else {}
-        situation = Situation(
-            self.context.digest,
-            turn_open=session.turn_open,
-            inputs=session.inputs,
-            subagent=session.parent is not None,
-            attended=not (headless or hook.agent_id or conversation.pane_teammate),
-            typed=typed,
-            woken_by=self.roster.woken_by(hook.session),
-            can_continue=can_continue,
-            finished_calls=conversation.finished_calls,
-            others_jobs={job for job, owner in owners.items() if _is_another_member(tx, owner, who)},
-        )
-        events += translate(hook, who, situation)
-        for call in hook.tool_calls:
-            conversation.finished_calls.pop(call.tool_use_id, None)
-        self.roster.notice_turns(events)
-        return events
+            sender = _sender(conversation, hook, time.time()) if origin.typed else "host"
+            is_new_turn = conversation.prompt_id not in (None, hook.prompt_id) and sender != "person"
+            conversation.prompt_id, last = hook.prompt_id, self._last_row(hook) if is_new_turn else None
 
-    def _lost_ending(self, who: Who, session: Session) -> ev.TurnSettled:
-        """The host opens a new turn, and the last never ended: Esc, unless we missed its Stop."""
-        ending = self.follower.ending_of(session) if self.follower else None
-        if ending and ending.outcome and ending.at > (session.previous_event_at or 0):
-            return ev.TurnSettled(**who, outcome=ending.outcome, asked=ending.asked)
-        return ev.TurnSettled(**who, outcome="interrupted")
+        def observations(session: SessionView) -> Iterator[seen.Observation]:
+            if is_new_turn and session.turn_open and not session.headless:
+                # The last turn never ended: Esc, unless we missed its Stop.
+                yield last.end if last and last.end and last.at > session.heard_at else seen.Interrupted()
+            situation = Situation(
+                sender,
+                self.roster.woken_by(session.id),
+                conversation.finished_calls,
+                self._others_jobs(conversation, session) if hook.background_tasks else (),
+            )
+            yield from self.roster.noticing_turns(session.id, translate(hook, session, situation))
+            for call in hook.tool_calls:
+                conversation.finished_calls.pop(call.tool_use_id, None)
 
-    def _notification(self, tx: Transaction, hook: Hook) -> Receipt:
+        return observations
+
+    def _others_jobs(self, conversation: Conversation, session: SessionView) -> set[str]:
+        owners = conversation.job_owners if conversation.teammates else {}
+        found = ((job, self.roster.tracker.session(owner)) for job, owner in owners.items())
+        return {job for job, owner in found if owner and owner.seat != session.seat}
+
+    def _last_row(self, hook: ClaudeHook) -> LastRow | None:
+        return self.follower.last_row(hook.transcript_path) if self.follower else None
+
+    def _notification(self, hook: ClaudeHook) -> list[Update]:
         """A pane teammate's permission request is told only to its lead, in a sentence."""
         lead = self.roster.conversations.get(hook.session_id)
-        name = hook.message.partition(" needs ")[0][:200]
-        member = tx.world.member(lead.leads or "", name) if lead else None
-        if hook.notification_type != "worker_permission_prompt" or member is None or member.root is None:
-            return Receipt()
-        if is_in_process(member.root) or not member.root.turn_open:
-            return Receipt()
-        return tx.ingest([ev.InputRequested(**who_is(member, member.root.id))])
+        if hook.notification_type != "worker_permission_prompt" or not (lead and lead.leads):
+            return []
+        teammate = self.roster.tracker.root_at(Seat(lead.leads, hook.message.partition(" needs ")[0][:200]))
+        if teammate is None or is_in_process(teammate) or not teammate.turn_open:
+            return []
+        return [Report(teammate.id, [seen.DialogOpened()])]
 
-    def _end(self, tx: Transaction, hook: Hook, origin: HookOrigin) -> Receipt:
+    def _end(self, hook: ClaudeHook, origin: HookOrigin, known: SessionView | None) -> list[Update]:
         conversation = self.roster.conversations.get(hook.session_id) or Conversation(hook.session_id)
-        goes_on = hook.reason in ("clear", "resume")
-        if hook.reason == "clear" and origin.pid and (member := tx.world.member_of_session(hook.session_id)):
-            self._vacated[origin.pid] = Seat(member.team.name, member.name)
+        if hook.reason == "clear" and origin.pid and known:
+            self._vacated[origin.pid] = known.seat
         if self.follower:
             self.follower.look_soon(conversation)
-        return tx.ingest(self.roster.end(tx.world, conversation, "closed", disband=not goes_on))
+        return self.roster.end(conversation, "closed", disband=hook.reason not in ("clear", "resume"))
 
 
-def _typed(conversation: Conversation, hook: Hook, now: float) -> ev.Origin:
+def _sender(conversation: Conversation, hook: ClaudeHook, now: float) -> Origin:
     """Schedules and other sessions submit plain text too. In doubt it is a person, who is then left alone."""
-    prompted_at = conversation.status.prompted_at if conversation.status else None
-    if origin_of(hook.prompt, None):
+    status = conversation.status
+    if is_from_the_host(hook.prompt) or seen.Prompt(hook.prompt).is_ours:
         return "host"
-    if prompted_at is not None and prompted_at <= conversation.prompted_at:
+    if (
+        status
+        and not status.headless
+        and status.prompted_at
+        and status.prompted_at <= conversation.prompted_at
+    ):
         conversation.untyped_prompt_at = now
         return "host"
     conversation.prompted_at = now
     return "person"
-
-
-def _is_another_member(tx: Transaction, session_id: str, who: Who) -> bool:
-    member = tx.world.member_of_session(session_id)
-    return member is not None and (member.team.name, member.name) != (who["team"], who["member"])

@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import PurePath
 
 from agentwatchd.connect.recipe import SERVER_NAME
 from agentwatchd.errors import UserError
@@ -29,9 +28,8 @@ def _refuse_other_modes(job: Job) -> None:
         if flag in job.options:
             raise UserError(f"{flag} turns Claude Code's hooks off, so the run cannot be supervised")
     # A run is nudged at every stop, even one that asks its user a question.
-    program = PurePath(job.command[job.arguments_at - 1]).name.partition("@")[0]
     prints = any(re.match(r"--print$|-c?p", word) for word in job.options) or not os.isatty(1)
-    if program in ("claude", "claude-code") and not prints:
+    if job.names_host and not prints:
         raise UserError("`run` supervises `claude -p`; for the terminal app, use: agentwatchd connect claude")
 
 

@@ -3,9 +3,10 @@
 from pathlib import PurePath
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from agentwatchd.core.model.names import Label, Name, Text
+from agentwatchd.core.model.names import Label, Name
+from agentwatchd.sessions.hooks import Hook
 
 # Known, and of no use. TaskCompleted even fires for tasks that are still in progress.
 UNUSED_HOOKS = ("TeammateIdle", "TaskCreated", "TaskCompleted", "PreCompact", "PostCompact")
@@ -15,6 +16,8 @@ SessionId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]
 
 
 class ToolCall(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
     tool_name: Label = ""
     tool_use_id: Label = ""
     tool_input: Any = None
@@ -27,11 +30,8 @@ class BackgroundTask(BaseModel):
     status: str = "running"
 
 
-class Hook(ToolCall):
-    event: str = Field(alias="hook_event_name")
+class ClaudeHook(Hook, ToolCall):
     session_id: SessionId
-    transcript_path: Text | None = None
-    cwd: Text | None = None
     agent_id: Name | None = None
     agent_type: Label | None = None
     permission_mode: Label | None = None
@@ -39,7 +39,6 @@ class Hook(ToolCall):
 
     source: str = ""
     reason: str = ""
-    prompt: str = ""
     tool_calls: list[ToolCall] = Field([], fail_fast=True)
     error: Any = None
     is_interrupt: bool = False

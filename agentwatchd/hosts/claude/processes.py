@@ -1,51 +1,39 @@
-"""The processes behind sessions."""
+"""The processes that Claude Code's files name, as far as they can be seen from here."""
 
-import contextlib
-import os
-import sys
-from itertools import pairwise
+from contextlib import suppress
+from pathlib import Path
 
-import psutil
-
+from agentwatchd.core.model.events import ProcessId
+from agentwatchd.core.model.times import FOREVER
+from agentwatchd.hosts.claude.conversation import Conversation
 from agentwatchd.hosts.claude.layout import Status
-from agentwatchd.hosts.directory import Seat
-
-_CLOCK_SLACK = 60.0  # A process's start time is reckoned from the boot time, which drifts.
-
-
-def is_visible(pid_domain: str) -> bool:
-    """False for another container, where a process id means something else."""
-    if sys.platform != "linux" or "pid:[" not in pid_domain:
-        return True
-    return pid_domain.endswith(f"pid:[{os.stat('/proc/self/ns/pid').st_ino}]")  # noqa: PTH116
+from agentwatchd.sessions.processes import has_exited, identify
 
 
 def has_died(status: Status) -> bool:
-    """Its id may belong to a younger process by now."""
-    if not is_visible(status.pid_domain):
-        return False
-    try:
-        process = psutil.Process(status.pid)
-        younger = status.started_at is not None and process.create_time() > status.started_at + _CLOCK_SLACK
-        return younger or process.status() == psutil.STATUS_ZOMBIE
-    except psutil.Error as error:
-        return isinstance(error, psutil.NoSuchProcess)
+    return (process := _named_by(status)) is not None and has_exited(process)
 
 
-def is_suspended(pid: int) -> bool:
-    with contextlib.suppress(psutil.Error):
-        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
-    return False
+def process_of(conversation: Conversation) -> ProcessId | None:
+    if conversation.status:
+        return _named_by(conversation.status)
+    config = conversation.config and conversation.config.value
+    if not (conversation.pane_teammate and conversation.pid and config):
+        return None
+    # A teammate in a pane has no status file. It can be seen if its lead can.
+    lead = config.lead_process
+    return identify(conversation.pid) if lead is None or _is_visible(lead.pid_space) else None
 
 
-def teammate_seat(pid: int) -> Seat | None:
-    """A teammate in a pane of its own is started with its team and name as options."""
-    with contextlib.suppress(psutil.Error):
-        options = dict(pairwise(psutil.Process(pid).cmdline()))
-        if "--team-name" in options and "--agent-name" in options:
-            return Seat(options["--team-name"], options["--agent-name"])
-    return None
+def _named_by(status: Status) -> ProcessId | None:
+    visible = _is_visible(status.pid_domain)
+    return ProcessId(pid=status.pid, started=status.started_at or FOREVER) if visible else None
 
 
-def find_teammate(seat: Seat) -> int | None:
-    return next((pid for pid in psutil.pids() if teammate_seat(pid) == seat), None)
+def _is_visible(pid_domain: str) -> bool:
+    """False for another Linux container, where a process id means something else."""
+    with suppress(OSError):
+        return "pid:[" not in pid_domain or pid_domain.endswith(
+            f"pid:[{Path('/proc/self/ns/pid').stat().st_ino}]"
+        )
+    return True

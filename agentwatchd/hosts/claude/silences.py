@@ -4,17 +4,17 @@ A status file is written before or after the hook of the same moment, and on a b
 So a difference between the two ends a turn only once it has stood for `GRACE`.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from agentwatchd.core.model import events as ev
-from agentwatchd.core.model.state import Member, Session
-from agentwatchd.core.model.times import LONG_AGO
-from agentwatchd.core.world import World
-from agentwatchd.hosts.claude.conversation import Conversation, agents_of
+from agentwatchd.core.model.events import ProcessId
+from agentwatchd.hosts.claude.conversation import Conversation
 from agentwatchd.hosts.claude.layout import Status
-from agentwatchd.hosts.claude.transcript import Ending
-from agentwatchd.hosts.directory import Who, who_is
+from agentwatchd.hosts.claude.roster import Roster
+from agentwatchd.hosts.claude.transcript import LastRow
+from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.updates import Report, Sighting
+from agentwatchd.sessions.view import SessionView
 
 GRACE = 2.0
 _JITTER = 0.05
@@ -22,63 +22,59 @@ _JITTER = 0.05
 
 @dataclass
 class Inference:
+    roster: Roster
     conversation: Conversation
+    last_rows: dict[str, LastRow | None]  # By session.
+    process: ProcessId | None
     now: float
     drift: float  # Add it to a status file's time for the daemon's.
-    ending_of: Callable[[Session], Ending | None]
-    woken_by: Callable[[str], ev.Origin]
-    events: list[ev.Event] = field(default_factory=list)
     look_again: bool = False
 
-    def draw(self, world: World) -> None:
-        conversation, status = self.conversation, self.conversation.status
-        agents = agents_of(world, conversation)
-        for member, session in agents:
-            who = who_is(member, session.id)
-            if status and status.headless and session is member.root and not session.headless:
-                self.events.append(ev.SessionStarted(**who, host="claude", headless=True, run=session.run))
-            elif not session.breaker.reason and not session.headless:
-                self.events += self._turn(who, session)
+    def draw(self) -> Iterator[Report]:
+        roster, conversation, status = self.roster, self.conversation, self.conversation.status
+        for session in roster.agents_of(conversation):
+            if not (session.trip or session.headless or (status and status.headless)):
+                yield Report(session.id, roster.noticing_turns(session.id, self._turn(session)))
+            if session.id == conversation.id and status:  # Its first hook can come before its file.
+                headless = status.headless or bool(session.run)
+                sighting = Sighting(session.id, headless=headless, run=session.run, process=self.process)
+                yield Report(sighting, [seen.Alive()])
         if status:
-            team = world.team(conversation.leads or "")
-            panes = [(each, each.root) for each in team.online.values() if each.root] if team else []
-            self.events += self._waits(status, list({s.id: (m, s) for m, s in agents + panes}.values()))
+            panes = roster.tracker.roots_of(conversation.leads or "")
+            yield from self._waits(
+                status, list({s.id: s for s in roster.agents_of(conversation) + panes}.values())
+            )
 
-    def _turn(self, who: Who, session: Session) -> Iterator[ev.Event]:
-        heard, is_open = session.previous_event_at or LONG_AGO, session.turn_open
+    def _turn(self, session: SessionView) -> Iterator[seen.Observation]:
+        heard, is_open = session.heard_at, session.turn_open
         if session.parent:
             if is_open and self._rests_since(heard):
-                yield ev.SessionEnded(**who)
+                yield seen.Ended()
             return
         if session.id == self.conversation.id and (typed_at := self._missed_prompt(is_open)):
-            yield ev.TurnStarted(**who, origin="person")
+            yield seen.TurnOpened("person")
             heard, is_open = typed_at + self.drift, True
-        ending = self.ending_of(session)
-        if ending and self._is_new_esc(session, ending) and ending.outcome != "interrupted":
-            yield ev.TurnSettled(**who, outcome="interrupted")  # A waiting message began a turn at once.
+        last = self.last_rows.get(session.id)
+        if last and self._is_new_esc(session, last) and not last.is_esc:
+            yield seen.Interrupted()  # A waiting message began a turn at once.
             if is_open:
-                yield ev.TurnStarted(**who, origin="host")
+                yield seen.TurnOpened()
         # The last words of a turn are written just before its Stop, which a late hook dates only roughly.
-        margin = _JITTER if ending and ending.outcome and not is_open else 0
-        ending = ending if ending and ending.at > heard + margin else None
-        outcome = ending.outcome if ending else None
-        if outcome == "interrupted" or ((is_open or outcome) and self._rests_since(heard)):
+        margin = _JITTER if last and last.end and not is_open else 0
+        last = last if last and last.at > heard + margin else None
+        end, status = last.end if last else None, self.conversation.status
+        if (last and last.is_esc) or ((is_open or end) and self._rests_since(heard)):
             if not is_open:
-                yield ev.TurnStarted(**who, origin="host")
-            attended = session.id == self.conversation.id and not self.conversation.pane_teammate
-            status = self.conversation.status
-            yield ev.TurnSettled(
-                **who,
-                outcome=outcome or "interrupted",
-                asked=attended and ending is not None and ending.asked,
-                background=int(status is not None and status.status == "shell"),
-            )
-        elif ending and ending.from_inbox and not is_open:
-            yield ev.TurnStarted(**who, origin=self.woken_by(session.id))
+                yield seen.TurnOpened()
+            if isinstance(end, seen.Stopped) and status and status.status == "shell":
+                end = replace(end, background=1)
+            yield end or seen.Interrupted()
+        elif last and last.from_inbox and not is_open:
+            yield seen.TurnOpened(self.roster.woken_by(session.id))
 
-    def _is_new_esc(self, session: Session, ending: Ending) -> bool:
+    def _is_new_esc(self, session: SessionView, last: LastRow) -> bool:
         """True once for each Esc that no person's prompt has followed."""
-        conversation, at = self.conversation, ending.escaped_at
+        conversation, at = self.conversation, last.escaped_at
         if session.id != conversation.id or at <= conversation.escaped_at + _JITTER:
             return False
         conversation.escaped_at = at
@@ -106,20 +102,19 @@ class Inference:
             return False
         return self._has_stood(max(heard, status.status_updated_at + self.drift))
 
-    def _waits(self, status: Status, agents: list[tuple[Member, Session]]) -> Iterator[ev.Event]:
+    def _waits(self, status: Status, agents: list[SessionView]) -> Iterator[Report]:
         """No hook marks an answer. A lead's dialog also serves its teammates."""
         updated_at = status.status_updated_at + self.drift
-        waiting = [(member, session) for member, session in agents if session.inputs]
+        waiting = [session for session in agents if session.dialogs]
         if status.status != "waiting":
-            for member, session in waiting:
-                if updated_at > max(session.inputs.values()):
-                    yield ev.InputResolved(**who_is(member, session.id))
+            for session in waiting:
+                if updated_at > max(session.dialogs.values()):
+                    yield Report(session.id, [seen.DialogClosed()])
         elif not waiting and status.waiting_for != "dialog open" and self._has_stood(updated_at):
-            for member, session in agents:
-                if session.id == self.conversation.id and not session.breaker.reason:
-                    permission = status.waiting_for == "permission prompt"
-                    kind = "permission" if permission else "question"
-                    yield ev.InputRequested(**who_is(member, session.id), kind=kind)
+            kind: seen.InputKind = "permission" if status.waiting_for == "permission prompt" else "question"
+            for session in agents:
+                if session.id == self.conversation.id and not session.trip:
+                    yield Report(session.id, [seen.DialogOpened(kind)])
 
     def _has_stood(self, since: float) -> bool:
         self.look_again |= 0 <= self.now - since < GRACE

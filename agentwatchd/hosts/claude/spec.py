@@ -17,9 +17,10 @@ HOOK_EVENTS = (
     "SessionEnd",
 )
 
+TRAITS = HostTraits(tool_prefix=f"mcp__{SERVER_NAME}__")
 SPEC = HostSpec(
     name="claude",
-    traits=HostTraits(tool_prefix=f"mcp__{SERVER_NAME}__"),
+    traits=TRAITS,
     package="@anthropic-ai/claude-code",
     hooks=HOOK_EVENTS,
     known_fields="""

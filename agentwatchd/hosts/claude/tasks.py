@@ -1,12 +1,11 @@
 """Claude Code's tasks, from their files or from the tool calls that change them."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from agentwatchd.core.model.events import MAX_LIST, Task, TaskStatus, Todo
+from agentwatchd.core.model.events import MAX_LIST, Task, TaskStatus
 from agentwatchd.hosts.claude.payload import ToolCall
 
 TASK_TOOLS = ("TaskCreate", "TaskUpdate", "TodoWrite")
@@ -42,14 +41,6 @@ def parse_task(content: object) -> Task | None:
     return Task(
         id=file.id, subject=subject, status=file.status, owner=file.owner or None, blocked_by=file.blocked_by
     )
-
-
-def as_todos(tasks: Iterable[Task]) -> tuple[Todo, ...]:
-    """Where there are too many, the oldest completed ones are left out."""
-    listed = list(tasks)
-    if len(listed) > MAX_LIST:
-        listed = sorted(listed, key=lambda task: task.status != "completed")[-MAX_LIST:]
-    return tuple(Todo(text=task.subject or f"Task {task.id}", status=task.status) for task in listed)
 
 
 def follow_call(tasks: dict[str, Task], call: ToolCall) -> None:

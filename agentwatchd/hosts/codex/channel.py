@@ -1,12 +1,11 @@
 """Nudges and halts for a thread on the shared app-server."""
 
-from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt
+from agentwatchd.dispatch.channel import Channel, HaltOrder, HostBusy, NotSent, Prompt
 from agentwatchd.hosts.codex.feed import Feed
 from agentwatchd.hosts.codex.presence import is_shown
 from agentwatchd.hosts.codex.rpc import Gone, Refused
 from agentwatchd.hosts.codex.server import Server
 from agentwatchd.hosts.codex.thread import Thread
-from agentwatchd.journal.outbox import HaltOrder
 
 TURNS_TO_SEARCH = 20
 

@@ -7,14 +7,13 @@ from pathlib import Path
 import anyio
 from pydantic import ValidationError
 
-from agentwatchd.core.model import events as ev
-from agentwatchd.hosts.base import HostContext
 from agentwatchd.hosts.codex import rpc
 from agentwatchd.hosts.codex.server import Server
 from agentwatchd.hosts.codex.thread import Thread
-from agentwatchd.hosts.directory import sessions_of, who_is
-from agentwatchd.journal.transaction import Transaction
+from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.adapter import HostContext
 from agentwatchd.sessions.files.watching import Watcher
+from agentwatchd.sessions.updates import Report
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 30.0
 SECOND_LOOK = 0.3
@@ -54,18 +53,21 @@ class Feed:
                 self._look_again.set()
 
     async def _stay_attached(self) -> None:
-        pause = FIRST_PAUSE
+        pause, was_attached = FIRST_PAUSE, False
         await self._go_blind()
         while True:
             self._look_again, started = anyio.Event(), anyio.current_time()
+            fate: seen.Observation = seen.Vanished()
             try:
                 await self._attach()
-            except* (FileNotFoundError, ConnectionRefusedError):
+            except* FileNotFoundError:
                 self.failing = False
+            except* ConnectionRefusedError:  # Only a server that was killed leaves its socket behind.
+                self.failing, fate = False, seen.Ended("lost") if was_attached else fate
             except* (OSError, rpc.Gone, rpc.Refused, ValidationError):
                 self.failing = True
             finally:
-                self.server = None
+                was_attached, self.server = self.failing and (was_attached or self.server is not None), None
             if self.failing:
                 await self._go_blind()
                 pause = FIRST_PAUSE if anyio.current_time() - started > LONGEST_PAUSE else pause
@@ -73,7 +75,7 @@ class Feed:
                     await self._look_again.wait()
                 pause = min(pause * 2, LONGEST_PAUSE)
             else:
-                await self._see_again(())  # No server, so no threads.
+                await self._see_again((), fate)  # No server, so no threads.
                 if not self._look_again.is_set():
                     self._have_looked()
                 await self._look_again.wait()
@@ -89,33 +91,20 @@ class Feed:
             self._have_looked()
             for thread in list(server.threads.values()):
                 await thread.ready.wait()
-            await self._see_again(server.threads)
+            await self._see_again(server.threads, seen.Vanished())
 
     def _have_looked(self) -> None:
         self._looked.set()
         self._looked = anyio.Event()
 
+    def _journalled(self) -> list[str]:
+        return [session.id for session in self._context.tracker.sessions() if not session.headless]
+
     async def _go_blind(self) -> None:
-        def tell(tx: Transaction) -> None:
-            found = sessions_of(tx.world, "codex")
-            seeing = (m for m, s in found if s is m.root and not s.headless and m.blind_since is None)
-            tx.ingest([ev.FeedLost(team=member.team.name, member=member.name) for member in seeing])
+        await self._context.tracker.tell(self._journalled(), seen.Feed(up=False))
 
-        await self._context.engine.transact(tell)
-
-    async def _see_again(self, loaded: Collection[str]) -> None:
-        """Ends the sessions whose threads went away meanwhile."""
-
-        def tell(tx: Transaction) -> None:
-            found = sessions_of(tx.world, "codex")
-            events: list[ev.Event] = [
-                ev.SessionEnded(**who_is(member, s.id), outcome="lost" if s.turn_open else "closed")
-                for member, s in found
-                if s.id not in loaded and not s.headless
-            ]
-            # Also those whose session has ended since, or has been replaced by another host's.
-            members = [*(m for m, _ in found), *(m for m in tx.world.hosted.values() if m.host == "codex")]
-            blind = dict.fromkeys(member for member in members if member.blind_since is not None)
-            tx.ingest([*events, *(ev.FeedRestored(team=m.team.name, member=m.name) for m in blind)])
-
-        await self._context.engine.transact(tell)
+    async def _see_again(self, loaded: Collection[str], fate: seen.Observation) -> None:
+        """`fate` befalls the sessions whose threads went away meanwhile."""
+        await self._context.tracker.insist(
+            [Report(each, [seen.Feed(up=True) if each in loaded else fate]) for each in self._journalled()]
+        )

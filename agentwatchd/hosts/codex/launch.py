@@ -1,6 +1,5 @@
 """`codex exec`: everything is passed with `-c`, which lasts for the one process."""
 
-from pathlib import PurePath
 from signal import SIGINT
 from typing import Any
 
@@ -38,8 +37,7 @@ def _refuse_other_modes(job: Job) -> None:
         raise UserError(
             "with --remote or --cloud the turn runs in another process, which `run` cannot supervise"
         )
-    is_codex = PurePath(job.command[job.arguments_at - 1]).name == "codex"
-    if is_codex and not {"exec", "e", "review"}.intersection(job.options):
+    if job.names_host and not {"exec", "e", "review"}.intersection(job.options):
         raise UserError("`run` supervises `codex exec`; for the terminal app, use: agentwatchd connect codex")
 
 

@@ -1,15 +1,13 @@
-"""One thread's app-server notifications as events. No I/O, and no clock but the host's."""
+"""One thread's app-server notifications as observations. No I/O, and no clock but the host's."""
 
 from collections.abc import Callable
 
-from agentwatchd.core.model import events as ev
-from agentwatchd.core.model.state import Session
-from agentwatchd.core.present.messages import MARK
-from agentwatchd.hosts.base import Json, ends_on_question
-from agentwatchd.hosts.codex.failures import USAGE_LIMIT, outcome_of_info
-from agentwatchd.hosts.codex.wire import Item, Notification, Status, Turn, UserMessage
-from agentwatchd.hosts.codex.work import Calls, Digest, Plan
-from agentwatchd.hosts.directory import Who
+from agentwatchd.hosts.codex.wire import Item, Notification, Status, Turn, TurnError, UserMessage
+from agentwatchd.hosts.codex.work import Calls, Plan
+from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.adapter import Json
+from agentwatchd.sessions.errors import ProviderError
+from agentwatchd.sessions.view import SessionView
 
 ACTIVITY_EVERY = 10.0
 _WAITS = ("waitingOnApproval", "waitingOnUserInput")
@@ -30,36 +28,37 @@ _MODEL_OUTPUT = {"agentMessage", "reasoning", "plan", *_TOOL_INPUTS}
 
 
 class Translator:
-    """Call `feed`, `status`, `recall` and the rest as news comes, and `take` for the events so far.
+    """Call `feed`, `status`, `recall` and the rest as news comes, and `take` for what has been seen.
 
     A turn's origin shows only in its first item, so its `turn_started` is held back until then.
     """
 
-    def __init__(self, who: Who, digest: Digest, is_child: bool, resets_at: Callable[[], float | None]):
+    def __init__(self, resets_at: Callable[[], float | None]):
         self.running = False
         self.announced = False
         self.turn_id: str | None = None  # Of the running turn, where known.
-        self.who, self._digest, self._is_child, self._resets_at = who, digest, is_child, resets_at
-        self._events: list[ev.Event] = []
-        self._calls = Calls(digest)
+        self._resets_at = resets_at
+        self._seen: list[seen.Observation] = []
+        self._calls = Calls()
         self._at: float | None = None
         self._known_until = -1.0  # The journal has the turns that began up to here.
         self._settled_id: str | None = None
         self._prompt_id: str | None = None
         self._waits: set[str] = set()
         self._tokens = 0
-        self._step_counted = self._asked = self._closing_question = False
+        self._step_counted = self._asked = False
+        self._words = ""
         self._active_at = 0.0
 
-    def resume_from(self, session: Session) -> None:
+    def resume_from(self, session: SessionView) -> None:
         """Go on from what the journal knew when the feed was last up."""
         self.running = self.announced = session.turn_open
-        self._waits = set(session.inputs)
-        self._known_until = session.previous_event_at or -1.0
+        self._waits = set(session.dialogs)
+        self._known_until = max(session.heard_at, -1.0)
 
-    def take(self) -> list[ev.Event]:
-        events, self._events = self._events, []
-        return events
+    def take(self) -> list[seen.Observation]:
+        taken, self._seen = self._seen, []
+        return taken
 
     def feed(self, note: Notification) -> bool:
         """False for a notification of an unknown kind. A malformed one raises `ValidationError`."""
@@ -82,7 +81,7 @@ class Translator:
                 self._usage(params)
             case "error":
                 if params.get("willRetry") and self._within(params):
-                    self._events.append(ev.ProviderWaiting(**self.who, at=self._at))
+                    self._seen.append(seen.Retrying(at=self._at))
             case method if method.startswith("item/"):
                 self._output(params)
             case _:
@@ -95,16 +94,11 @@ class Translator:
             self._open(None)
         waits = set(_WAITS).intersection(status.active_flags)
         for wait in sorted(self._waits - waits):
-            self._events.append(ev.InputResolved(**self.who, at=self._at, request=wait))
+            self._seen.append(seen.DialogClosed(request=wait, at=self._at))
         for wait in sorted(waits - self._waits):
             self.announce()
-            requested = ev.InputRequested(
-                **self.who,
-                at=self._at,
-                request=wait,
-                kind="permission" if wait == "waitingOnApproval" else "question",
-            )
-            self._events.append(requested)
+            kind: seen.InputKind = "permission" if wait == "waitingOnApproval" else "question"
+            self._seen.append(seen.DialogOpened(kind, wait, at=self._at))
         self._waits = waits
 
     def recall(self, turn: Turn) -> None:
@@ -127,11 +121,11 @@ class Translator:
         if turn.status != "inProgress":
             self._settle(turn)
 
-    def announce(self, origin: ev.Origin = "host") -> None:
+    def announce(self) -> None:
         """A turn with no prompt is Codex's own doing: a goal, or news from a subagent."""
         if self.running and not self.announced:
             self.announced = True
-            self._events.append(ev.TurnStarted(**self.who, at=self._at, origin=origin))
+            self._seen.append(seen.TurnOpened(at=self._at))
 
     def abandon(self) -> None:
         """The thread is idle, and nothing tells how its turn ended."""
@@ -140,8 +134,8 @@ class Translator:
 
     def _open(self, turn_id: str | None) -> None:
         self.running, self.announced, self.turn_id = True, False, turn_id
-        self._step_counted = self._asked = self._closing_question = False
-        self._prompt_id, self._calls = None, Calls(self._digest)
+        self._step_counted = self._asked = False
+        self._prompt_id, self._calls, self._words = None, Calls(), ""
 
     def _enter(self, turn_id: str) -> bool:
         """False for the turn that has ended, of which late news is dropped."""
@@ -163,32 +157,33 @@ class Translator:
     def _settle(self, turn: Turn) -> None:
         self.announce()
         for item in turn.items:
-            self._note_question(item)
-        info = turn.error.codex_error_info if turn.error else None
-        outcome: ev.TurnOutcome = "completed"
-        if turn.status in ("interrupted", "failed"):
-            outcome = "interrupted" if turn.status == "interrupted" else outcome_of_info(info)
-        completed = outcome == "completed"
-        commands = sum(tool == "commandExecution" for tool, _ in self._calls.open.values())
-        settled = ev.TurnSettled(
-            **self.who,
-            at=self._at,
-            outcome=outcome,
-            retry_at=self._resets_at() if info == USAGE_LIMIT else None,
-            background=commands if completed else 0,
-            asked=(self._asked or self._closing_question) and completed and not self._is_child,
-        )
-        self._events.append(settled)
+            self._note_words(item)
+        if turn.status == "interrupted":
+            self._seen.append(seen.Interrupted(at=self._at))
+        elif turn.status == "failed":
+            self._seen.append(seen.Failed(self._error(turn.error or TurnError()), at=self._at))
+        else:
+            commands = sum(tool == "commandExecution" for tool, _ in self._calls.open.values())
+            self._seen.append(seen.Stopped(self._words, self._asked, commands, at=self._at))
         self.running, self.turn_id, self._settled_id, self._known_until = False, None, turn.id, -1.0
         self._waits.clear()
 
-    def _note_question(self, item: Item) -> None:
+    def _error(self, error: TurnError) -> ProviderError:
+        """`codexErrorInfo` is a name, or an object with that name as its one key."""
+        info, status = error.codex_error_info, None
+        if isinstance(info, dict):
+            info, detail = next(iter(info.items()), ("", None))
+            status = detail.get("httpStatusCode") if isinstance(detail, dict) else None
+        retry_at = self._resets_at() if info == "usageLimitExceeded" else None
+        return ProviderError(error.message, str(info), status if isinstance(status, int) else None, retry_at)
+
+    def _note_words(self, item: Item) -> None:
         fields = item.model_extra or {}
         if item.type == "plan":  # Plan mode's proposal, which waits for the user's consent.
             self._asked = True
         elif item.type == "agentMessage":
             self._asked |= bool(fields.get("questions"))
-            self._closing_question = ends_on_question(str(fields.get("text") or ""))
+            self._words = str(fields.get("text") or "")
 
     def _prompt(self, item: Item) -> None:
         """Also one that steers a running turn: it shows as well that a person is there."""
@@ -196,9 +191,8 @@ class Translator:
             return
         message = UserMessage.model_validate(item.model_extra)
         self._prompt_id = item.id
-        self.announced = self._asked = self._closing_question = False
-        ours = any(part.text.startswith(MARK) for part in message.content)
-        self.announce("host" if self._is_child else "nudge" if ours else "person")
+        self.announced, self._asked, self._words = True, False, ""
+        self._seen.append(seen.Prompt("\n".join(part.text for part in message.content), at=self._at))
 
     def _item(self, item: Item, params: Json, completed: bool) -> None:
         if item.type == "userMessage":
@@ -213,26 +207,25 @@ class Translator:
         if item.type in _TOOL_INPUTS:
             tool = str(fields.get("tool") or item.type)
             tool_input = [fields.get(name) for name in _TOOL_INPUTS[item.type]]
-            self._events += self._calls.start(self.who, item.id, tool, tool_input, self._at)
+            self._seen += self._calls.start(item.id, tool, tool_input, self._at)
             if completed:
                 result = {name: value for name, value in fields.items() if name not in _VOLATILE}
-                self._events += self._calls.finish(self.who, item.id, result, self._at)
+                self._seen += self._calls.finish(item.id, result, self._at)
         elif completed:
-            self._note_question(item)
+            self._note_words(item)
             self._output(params)
 
     def _plan(self, plan: Plan, params: Json) -> None:
-        self._events.append(plan.event(self.who))
+        self._seen.append(plan.todos())
         if self._within(params):  # The tool makes no item, and can loop like any other.
             self._count_step()
-            digest = self._digest("update_plan", params["plan"], None)
-            self._events.append(ev.ToolFinished(**self.who, at=self._at, tool="update_plan", digest=digest))
+            self._seen.append(seen.CallFinished("", "update_plan", params["plan"], at=self._at))
 
     def _count_step(self) -> None:
         """At the first sign of a model's reply, so that the step comes before its calls."""
         if not self._step_counted:
             self._step_counted, self._active_at = True, self._at or 0
-            self._events.append(ev.Step(**self.who, at=self._at))
+            self._seen.append(seen.Step(at=self._at))
 
     def _usage(self, params: Json) -> None:
         """Ends a step. It is repeated with the same total on errors, steering and interrupts."""
@@ -249,4 +242,4 @@ class Translator:
     def _output(self, params: Json) -> None:
         if abs((self._at or 0) - self._active_at) >= ACTIVITY_EVERY and self._within(params):
             self._active_at = self._at or 0
-            self._events.append(ev.RuntimeActivity(**self.who, at=self._at))
+            self._seen.append(seen.Output(at=self._at))

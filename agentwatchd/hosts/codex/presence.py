@@ -5,37 +5,20 @@ terminal may have left puts the nudge off until that time has passed.
 """
 
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import anyio
-from anyio.to_thread import run_sync
 
+from agentwatchd.hosts.codex.clients import connections
 from agentwatchd.hosts.codex.rpc import Refused
-
-if TYPE_CHECKING:
-    from agentwatchd.hosts.codex.server import Server
-    from agentwatchd.hosts.codex.thread import Thread
+from agentwatchd.hosts.codex.server import Server
+from agentwatchd.hosts.codex.thread import Thread
 
 DEFAULT_UNLOAD_DELAY = 60.0
 UNLOAD_MARGIN = 3.0  # Our own lingering, and the SessionEnd hooks that run before the thread is closed.
 LONGEST_WAIT = 90.0
 
 
-async def connections(socket: Path) -> frozenset[bytes]:
-    """Linux lists each accepted connection, in state 03, under the listener's path. Elsewhere: none."""
-
-    def read() -> frozenset[bytes]:
-        with suppress(OSError):
-            rows = (line.split(None, 7) for line in Path("/proc/net/unix").read_bytes().splitlines())
-            address = [bytes(socket.resolve())]
-            return frozenset(row[6] for row in rows if row[7:] == address and row[5] == b"03")
-        return frozenset()
-
-    return await run_sync(read)
-
-
-async def is_shown(server: "Server", thread: "Thread") -> bool:
+async def is_shown(server: Server, thread: Thread) -> bool:
     """May take as long as Codex needs to unload a thread."""
     if (sign := await _last_sign_of_leaving(server, thread)) is None:
         return True
@@ -47,7 +30,7 @@ async def is_shown(server: "Server", thread: "Thread") -> bool:
     return not thread.closed.is_set() and (await _last_sign_of_leaving(server, thread) or sign) <= sign
 
 
-async def _last_sign_of_leaving(server: "Server", thread: "Thread") -> float | None:
+async def _last_sign_of_leaving(server: Server, thread: Thread) -> float | None:
     read_state = (await thread.read()).read_state
     clients, now = await connections(server.socket), anyio.current_time()
     if thread.clients - clients:
@@ -61,7 +44,7 @@ async def _last_sign_of_leaving(server: "Server", thread: "Thread") -> float | N
     return max(signs, default=None)
 
 
-async def _unload_delay(server: "Server") -> float:
+async def _unload_delay(server: Server) -> float:
     with suppress(Refused):
         match await server.rpc.call("config/read"):
             case {"config": {"thread_unload_delay_secs": int(seconds)}}:

@@ -14,7 +14,7 @@ from websockets.asyncio.client import ClientConnection, unix_connect
 from websockets.exceptions import WebSocketException
 
 from agentwatchd import __version__
-from agentwatchd.hosts.base import Json
+from agentwatchd.sessions.adapter import Json
 
 REPLY_TIMEOUT = 30.0
 MAX_FRAME = 256 * 2**20  # Items carry whole images and diffs.

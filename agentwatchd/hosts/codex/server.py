@@ -7,10 +7,10 @@ import anyio
 from anyio.abc import TaskGroup
 from pydantic import ValidationError
 
-from agentwatchd.hosts.base import HostContext
 from agentwatchd.hosts.codex.rpc import Refused, Rpc
 from agentwatchd.hosts.codex.thread import Thread
 from agentwatchd.hosts.codex.wire import UNINTERESTING, Loaded, Notification, RateLimits
+from agentwatchd.sessions.adapter import HostContext
 
 
 class Server:
@@ -38,7 +38,7 @@ class Server:
 
     def resets_at(self) -> float | None:
         at = self._limits.resets_at
-        return at if at and at > self.context.engine.clock.now() else None
+        return at if at and at > self.context.tracker.now() else None
 
     def notify(self, message: object) -> None:
         try:

@@ -7,31 +7,41 @@ for the length of a turn, and an abandoned thread is unloaded as if we were not 
 import math
 from collections import deque
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Protocol
 
 import anyio
 from pydantic import ValidationError
 
 from agentwatchd.core.limits import OverLimit
-from agentwatchd.core.model import events as ev
+from agentwatchd.hosts.codex.clients import connections
 from agentwatchd.hosts.codex.notifications import Translator
-from agentwatchd.hosts.codex.presence import connections
-from agentwatchd.hosts.codex.rpc import Gone, Refused
+from agentwatchd.hosts.codex.rpc import Gone, Refused, Rpc
 from agentwatchd.hosts.codex.wire import Notification, Status, ThreadInfo, ThreadRead, Turn, Turns
-from agentwatchd.hosts.directory import Sighting, Who
-from agentwatchd.hosts.journalled import session_of
-from agentwatchd.journal.transaction import Transaction
-
-if TYPE_CHECKING:
-    from agentwatchd.hosts.codex.server import Server
+from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.adapter import HostContext
+from agentwatchd.sessions.updates import Report, Sighting
 
 MAX_BACKLOG = 20_000
 LINGER = 1.0  # For a turn's first item to show, and for the next turn of a goal to follow the last.
 SUBSCRIBE_PAUSES = (0.02, 0.05, 0.1, 0.3, 1.0)  # A first turn cannot be joined until it is on disk.
 
 
+class Owner(Protocol):
+    """What a thread needs of the connection that it was found on."""
+
+    context: HostContext
+    socket: Path
+    rpc: Rpc
+    threads: dict[str, "Thread"]
+
+    def doubt_threads(self, but: "Thread") -> None: ...
+    def resets_at(self) -> float | None: ...
+    async def halt(self, thread: "Thread") -> None: ...
+
+
 class Thread:
-    def __init__(self, server: "Server", thread_id: str) -> None:
+    def __init__(self, server: Owner, thread_id: str) -> None:
         self.id = thread_id
         self.parent: str | None = None
         self.active = False
@@ -44,6 +54,7 @@ class Thread:
         self.joined = anyio.Event()  # Nothing of the turn that is starting will be missed from here on.
         self.closed, self.done = anyio.Event(), anyio.Event()
         self._server, self._rpc, self._context = server, server.rpc, server.context
+        self._sighting = Sighting(thread_id)
         self._inbox: deque[Notification | Turn] = deque()
         self._news = anyio.Event()
         self._subscribed = False
@@ -82,7 +93,7 @@ class Thread:
             if self._tidy_at <= anyio.current_time():
                 await self._tidy()
         if self.translator:
-            await self._context.engine.submit([ev.SessionEnded(**self.translator.who)])
+            await self._context.tracker.tell([self.id], seen.Ended())
 
     async def _adopt(self, info: ThreadInfo) -> None:
         self.parent, self.active = info.parent_thread_id, info.status.type == "active"
@@ -93,7 +104,7 @@ class Thread:
             self._server.doubt_threads(but=self)
         if info.ephemeral or not await self._is_in_scope(info):
             return
-        self.translator = await self._context.engine.transact(lambda tx: self._introduce(tx, info))
+        self.translator = await self._introduce(info)
         # Each later change is in the queue, so this goes in front.
         self._inbox.appendleft(Notification(method="thread/status/changed", params={"status": info.status}))
         await (self._subscribe() if self.active else self._recall())
@@ -108,22 +119,13 @@ class Thread:
                 await parent.ready.wait()
         return bool(parent and parent.translator)
 
-    def _introduce(self, tx: Transaction, info: ThreadInfo) -> Translator:
-        known = session_of(tx.world, self.id)
-        made: list[Translator] = []
-
-        def introduce(who: Who) -> list[ev.Event]:
-            translator = Translator(who, self._context.digest, bool(self.parent), self._server.resets_at)
-            made.append(translator)
-            if known and not known.ended:
-                translator.resume_from(known)
-            if known and (known.ended or known.headless):
-                return [ev.SessionStarted(**who, host="codex", parent=self.parent, cwd=info.cwd)]
-            return []
-
-        sighting = Sighting("codex", self.id, self.parent, info.cwd, info.path)
-        self._context.directory.report_in(tx, sighting, introduce)
-        return made[0]
+    async def _introduce(self, info: ThreadInfo) -> Translator:
+        tracker, translator = self._context.tracker, Translator(self._server.resets_at)
+        if (known := tracker.session(self.id)) and not known.ended:
+            translator.resume_from(known)
+        self._sighting = Sighting(self.id, self.parent, info.cwd, info.path, headless=False)
+        await tracker.apply([Report(self._sighting, [seen.Alive()])], self.id)
+        return translator
 
     async def _wait_for_news(self) -> None:
         turn = self.translator
@@ -165,10 +167,9 @@ class Thread:
             self.maybe_left_at = None
             await self._subscribe()
             self.shown_at, self.clients = anyio.current_time(), await connections(self._server.socket)
-        if events := self.translator.take():
-            self._context.directory.last_event_at["codex"] = self._context.engine.clock.now()
-            receipt = await self._context.engine.submit(events)
-            if receipt.halts and self.active and self.translator.running:
+        if found := self.translator.take():
+            halts = await self._context.tracker.apply([Report(self._sighting, found)], self.id)
+            if halts and self.active and self.translator.running:
                 await self._server.halt(self)  # Nothing at the host keeps a new turn from starting.
 
     def _translate(self, news: Notification | Turn) -> bool:

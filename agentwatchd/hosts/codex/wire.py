@@ -60,6 +60,7 @@ class UserMessage(Wire):
 
 
 class TurnError(Wire):
+    message: str = ""
     codex_error_info: Any = None
 
 

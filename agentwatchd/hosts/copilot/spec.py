@@ -17,9 +17,10 @@ HOOK_EVENTS = (
 )
 
 
+TRAITS = HostTraits(tool_prefix=f"{SERVER_NAME}-")
 SPEC = HostSpec(
     name="copilot",
-    traits=HostTraits(tool_prefix=f"{SERVER_NAME}-"),
+    traits=TRAITS,
     package="@github/copilot",
     hooks=HOOK_EVENTS,
     settings=StopHookSettings,

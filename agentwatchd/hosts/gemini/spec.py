@@ -14,9 +14,10 @@ HOOK_EVENTS = (
     "SessionEnd",
 )
 
+TRAITS = HostTraits(tool_prefix=f"mcp_{SERVER_NAME}_")
 SPEC = HostSpec(
     name="gemini",
-    traits=HostTraits(tool_prefix=f"mcp_{SERVER_NAME}_"),
+    traits=TRAITS,
     package="@google/gemini-cli",
     hooks=HOOK_EVENTS,
     settings=StopHookSettings,

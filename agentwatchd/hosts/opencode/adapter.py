@@ -1,6 +1,6 @@
 """OpenCode's processes as they come and go: plugins that call in, and the server that is attached to."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -10,20 +10,16 @@ import structlog
 from anyio.abc import TaskGroup
 from pydantic import BaseModel, Field, ValidationError
 
+from agentwatchd.core.model.decisions import Halt, Nudge
 from agentwatchd.core.model.names import Name
-from agentwatchd.core.model.state import Session
 from agentwatchd.core.model.times import HOUR, MINUTE
 from agentwatchd.core.model.traits import SERVER_NAME
-from agentwatchd.core.world import World
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.dispatch.stream import Subscriber
 from agentwatchd.errors import Conflict, UserError
-from agentwatchd.hosts.base import Host, HostContext, Json, McpCall, halt_message
-from agentwatchd.hosts.directory import sessions_of
-from agentwatchd.hosts.journalled import halt_of, session_of
 from agentwatchd.hosts.opencode import snapshot, wire
 from agentwatchd.hosts.opencode.channel import SessionChannel, connect_mcp, continuation, stop
-from agentwatchd.hosts.opencode.follower import LINK_ERRORS, MAX_FOLLOWED, Follower, Outcome
+from agentwatchd.hosts.opencode.follower import LINK_ERRORS, Follower, News
 from agentwatchd.hosts.opencode.links import (
     Greeting,
     Link,
@@ -33,7 +29,13 @@ from agentwatchd.hosts.opencode.links import (
     StreamReader,
     tell,
 )
-from agentwatchd.journal.engine import Unavailable
+from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.adapter import Adapter, HostContext, Json, McpCall, halt_message
+from agentwatchd.sessions.origin import HookOrigin
+from agentwatchd.sessions.recent import Recent
+from agentwatchd.sessions.tracker import NOT_STORED
+from agentwatchd.sessions.updates import Answer
+from agentwatchd.sessions.view import SessionView
 
 log = structlog.get_logger()
 
@@ -44,7 +46,7 @@ RECENT = 15 * MINUTE  # A session that stopped longer ago, unobserved, is left a
 ABORT_EVERY = 1.0
 CALLER_PATIENCE = 0.5  # A tool's `running` event can come a moment after its MCP call.
 CALLER_ARGUMENT = "opencodeSession"  # The plugin adds it.
-_SETBACKS = (*LINK_ERRORS, Unavailable)
+_SETBACKS = (*LINK_ERRORS, *NOT_STORED)
 
 
 class Post(BaseModel):
@@ -58,23 +60,21 @@ class Post(BaseModel):
     continue_any: list[wire.SessionId] = Field([], fail_fast=True)
 
 
-class OpenCode(Host):
+class OpenCode(Adapter):
     def __init__(self, context: HostContext) -> None:
         super().__init__(context)
         self._follower = Follower(context)
         self._tasks: TaskGroup | None = None
         self._server_problem: str | None = "not connected yet"
-        self._continuations: dict[str, Json] = {}
+        self._continuations: Recent[str, Json] = Recent()
 
     async def run(self) -> None:
         try:
             async with anyio.create_task_group() as self._tasks:
-                known = await self._journalled(lambda _session: True)
-                await self._follower.go_blind(known)
+                known = self._journalled(lambda _session: True)
+                await self._follower.tell_unfollowed(known, seen.Feed(up=False))
                 self._soon(partial(self._give_up_after_restart, known))
-                await (
-                    self._attach() if self.context.settings.of_host("opencode").url else anyio.sleep_forever()
-                )
+                await (self._attach() if self.context.settings.url else anyio.sleep_forever())
         finally:
             self._tasks = None
 
@@ -86,48 +86,44 @@ class OpenCode(Host):
         if self._tasks:
             self._tasks.start_soon(attempt)
 
-    async def _journalled(self, wanted: Callable[[Session], bool]) -> dict[str, str]:
+    def _journalled(self, wanted: Callable[[SessionView], bool]) -> dict[str, str]:
         """Sessions that have not ended, with their directories. A subagent matters only while it works."""
+        return {
+            s.id: s.cwd or "" for s in self.tracker.sessions() if (s.turn_open or not s.parent) and wanted(s)
+        }
 
-        def look(world: World, _now: float) -> dict[str, str]:
-            found = (session for _, session in sessions_of(world, "opencode"))
-            return {s.id: s.cwd or "" for s in found if (s.turn_open or not s.parent) and wanted(s)}
-
-        return await self.context.engine.read(look)
-
-    async def _give_up_after_restart(self, sessions: Mapping[str, str]) -> None:
-        """An idle one was most likely closed while the daemon was down."""
+    async def _give_up_after_restart(self, sessions: Collection[str]) -> None:
         await anyio.sleep(RESTART_GRACE)
-        follower = self._follower
-        await follower.end(sessions, "closed", lambda s: follower.is_servers(s) or s.turn_open)
-        await follower.end(sessions, "lost", follower.is_servers)
+        await self._give_up(sessions, seen.Vanished())
 
-    async def _lose(self, sessions: list[str]) -> None:
-        await self._follower.go_blind(sessions)
+    async def _lose(self, sessions: Collection[str]) -> None:
+        await self._follower.tell_unfollowed(sessions, seen.Feed(up=False))
         await anyio.sleep(CRASH_GRACE)
-        await self._follower.end(sessions, "lost", self._follower.is_servers)
+        await self._give_up(sessions, seen.Ended("lost"))
+
+    async def _give_up(self, sessions: Collection[str], fate: seen.Observation) -> None:
+        """Not on the server's: it keeps them, and they are read again when it is back."""
+        servers = self._journalled(self._follower.is_servers)
+        await self._follower.tell_unfollowed([each for each in sessions if each not in servers], fate)
 
     def _release(self, link: Link) -> None:
         if orphans := self._follower.release(link):
             self._soon(partial(self._lose, orphans))
 
     async def _take(self, link: Link, payloads: list[object]) -> None:
-        for outcome in await self._follower.take(link, payloads):
-            self._act_on(outcome)
+        for news, answer in await self._follower.take(link, payloads):
+            self._act_on(news, answer)
 
-    def _act_on(self, outcome: Outcome) -> None:
-        followed, receipt, worked = outcome
-        session = followed.info.id
-        just_tripped = any(decision.type == "trip" for decision in receipt.decisions)  # The outbox halts it.
-        if receipt.halts and worked and not just_tripped:
+    def _act_on(self, news: News, answer: Answer) -> None:
+        followed, session = news.followed, news.followed.info.id
+        worked = any(isinstance(each, seen.Step | seen.Prompt | seen.TurnOpened) for each in news.found)
+        if isinstance(answer, Halt) and worked and news.was_halted:  # The outbox sends a trip's first halt.
             if anyio.current_time() - followed.halted_at >= ABORT_EVERY:
                 followed.halted_at = anyio.current_time()
                 self._soon(partial(stop, followed))
-        elif (nudge := receipt.inline_nudge) and followed.plugin:
-            if len(self._continuations) >= MAX_FOLLOWED:
-                del self._continuations[next(iter(self._continuations))]
+        elif isinstance(answer, Nudge) and followed.plugin:
             arguments = continuation(followed.info, followed.plugin.greeting.argv)
-            self._continuations[session] = {"session": session, "arguments": arguments, "input": nudge.text}
+            self._continuations[session] = {"session": session, "arguments": arguments, "input": answer.text}
 
     # The server
 
@@ -136,7 +132,7 @@ class OpenCode(Host):
         while True:
             started = anyio.current_time()
             try:
-                async with ServerLink.open(self.context.settings.of_host("opencode")) as link:
+                async with ServerLink.open(self.context.settings) as link:
                     await self._follow_server(link)
                 problem = "the server closed its event stream"
             except (*_SETBACKS, UserError) as error:
@@ -154,7 +150,7 @@ class OpenCode(Host):
                 reader = StreamReader()
                 # The first frame shows that the subscription holds, so nothing falls between it and the read.
                 first = reader.read(await anext(chunks, b""), anyio.current_time())
-                known = await self._journalled(self._follower.is_servers)
+                known = self._journalled(self._follower.is_servers)
                 await self._follower.catch_up(link, known | await self._busy_on_server(link))
                 self._server_problem = None
                 log.info("opencode_server_attached")
@@ -167,7 +163,7 @@ class OpenCode(Host):
 
     async def _busy_on_server(self, link: ServerLink) -> dict[str, str]:
         """Asking starts OpenCode's services in a directory, so only those in recent use are asked."""
-        since = int((self.context.engine.clock.now() - HOUR) * 1000)
+        since = int((self.tracker.now() - HOUR) * 1000)
         listed = await link.get(snapshot.SESSIONS, "/experimental/session", start=since)
         busy: dict[str, str] = {}
         for directory in {info.directory for info in listed}:
@@ -195,16 +191,9 @@ class OpenCode(Host):
             self._release(link)
 
     async def _welcome(self, link: PluginLink) -> None:
-        greeting = link.greeting
-
-        def look(world: World, now: float) -> tuple[list[str], list[str]]:
-            owned = [
-                s for s, idle in greeting.idle_for.items() if _is_wanted(session_of(world, s), idle, now)
-            ]
-            halted = [s.id for _, s in sessions_of(world, "opencode") if s.breaker.open_until > now]
-            return owned, halted
-
-        owned, halted = await self.context.engine.read(look)
+        greeting, tracker, now = link.greeting, self.tracker, self.tracker.now()
+        owned = [s for s, idle in greeting.idle_for.items() if _is_wanted(tracker.session(s), idle, now)]
+        halted = [session.id for session in tracker.sessions() if session.halt(now)]
         await link.tell("guard", sessions=halted)
         busy = await _busy_in(link, greeting.directory)
         await self._follower.catch_up(link, dict.fromkeys(owned, greeting.directory) | busy)
@@ -213,10 +202,10 @@ class OpenCode(Host):
         await link.tell("start", ignored=wire.IGNORED)
         await connect_mcp(link, greeting.directory)
 
-    async def hook(self, payload: Json, headers: Mapping[str, str]) -> Json:
+    async def hook(self, payload: Json, origin: HookOrigin) -> Json:
         post = Post.model_validate(payload)
         if post.prompt_for:
-            halt = await self.context.engine.read(partial(halt_of, post.prompt_for))
+            halt = (session := self.tracker.session(post.prompt_for)) and session.halt(self.tracker.now())
             return {"refuse": halt_message(halt)} if halt else {}
         if post.continue_any:
             waiting = next((each for each in post.continue_any if each in self._continuations), "")
@@ -231,11 +220,11 @@ class OpenCode(Host):
         if post.leaving:
             left = self._follower.release(link, process_ended=link.mode != "server")
             if not link.origin.run:  # A run may go on, and ends its sessions itself.
-                await self._follower.end(left, "closed")
+                await self._follower.tell_unfollowed(left, seen.Ended())
         return {}
 
     def channel(self, target: Target) -> Channel | None:
-        return SessionChannel(self._follower, target.session) if target.host == "opencode" else None
+        return SessionChannel(self._follower, target.session)
 
     async def identify(self, call: McpCall) -> str | None:
         if not call.headers.get("user-agent", "").lower().startswith("opencode"):
@@ -262,7 +251,7 @@ class OpenCode(Host):
     def details(self) -> Json:
         plugins = len(self._follower.plugins)
         counts: Json = {"plugins": plugins, "sessions": len(self._follower.sessions)}
-        if self.context.settings.of_host("opencode").url is None:
+        if self.context.settings.url is None:
             return counts | {"feed_up": plugins > 0, "feed_failing": False}
         problem = self._server_problem
         return counts | {"feed_up": not problem, "feed_failing": bool(problem), "server_problem": problem}
@@ -272,7 +261,7 @@ async def _busy_in(link: Link, directory: str) -> dict[str, str]:
     return dict.fromkeys(await link.get(snapshot.STATUSES, "/session/status", directory=directory), directory)
 
 
-def _is_wanted(known: Session | None, idle_for: float, now: float) -> bool:
+def _is_wanted(known: SessionView | None, idle_for: float, now: float) -> bool:
     if known and known.parent:
         return known.turn_open
     if known and known.ended == "closed":  # As after `/new`, unless it has worked since.

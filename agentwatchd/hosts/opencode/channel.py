@@ -6,13 +6,12 @@ import anyio
 from pydantic import TypeAdapter
 
 from agentwatchd.core.model.traits import SERVER_NAME
-from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt
-from agentwatchd.hosts.base import Json
+from agentwatchd.dispatch.channel import Channel, HaltOrder, HostBusy, NotSent, Prompt
 from agentwatchd.hosts.opencode import wire
 from agentwatchd.hosts.opencode.follower import LINK_ERRORS, Followed, Follower
 from agentwatchd.hosts.opencode.links import Link, Refused
 from agentwatchd.hosts.opencode.snapshot import MESSAGE, SESSION, STATUSES
-from agentwatchd.journal.outbox import HaltOrder
+from agentwatchd.sessions.adapter import Json
 
 MCP_PATIENCE = 10.0
 CONFIRMATION_PAUSES = (0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 4)

@@ -12,11 +12,11 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from agentwatchd.core.model.names import Name
 from agentwatchd.dispatch.stream import Subscriber
-from agentwatchd.hosts.base import Json
-from agentwatchd.hosts.hooks import HookOrigin
 from agentwatchd.hosts.opencode import wire
 from agentwatchd.hosts.opencode.spec import OpenCodeSettings
 from agentwatchd.hosts.opencode.translate import ACTIVITY_EVERY, Mode
+from agentwatchd.sessions.adapter import Json
+from agentwatchd.sessions.origin import HookOrigin, seat_named
 from agentwatchd.settings.files import read_text
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class Link:
     """Raises `OSError`, `Refused` or `NotSent`, and none of them quotes what OpenCode said."""
 
     mode: Mode = "server"
-    origin = HookOrigin(None, None, None, None)
+    origin = HookOrigin()
 
     async def _exchange(self, method: str, path: str, query: Json, body: Json | None) -> tuple[int, Any]:
         raise NotImplementedError
@@ -79,9 +79,8 @@ class PluginLink(Link):
     def __init__(self, plugin: Subscriber, greeting: Greeting) -> None:
         self._plugin, self.greeting = plugin, greeting
         self.mode = mode_of(greeting.argv)
-        self.origin = HookOrigin.of(
-            {"x-agentwatchd-member": greeting.member.encode().decode("latin-1")}
-        )._replace(run=greeting.run if self.mode == "headless" else None)
+        run = greeting.run if self.mode == "headless" else None
+        self.origin = HookOrigin(run=run, wanted=seat_named(greeting.member))
 
     async def tell(self, kind: str, **fields: object) -> Any:
         return await tell(self._plugin, kind, **fields)

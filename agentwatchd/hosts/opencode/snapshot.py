@@ -6,13 +6,11 @@ from urllib.parse import quote
 
 from pydantic import TypeAdapter
 
-from agentwatchd.core.model import events as ev
-from agentwatchd.core.model.state import Session
-from agentwatchd.core.model.times import LONG_AGO
-from agentwatchd.hosts.journalled import revised
 from agentwatchd.hosts.opencode import wire
 from agentwatchd.hosts.opencode.links import Link
-from agentwatchd.hosts.opencode.translate import NOBODY, Translator, todos_replaced
+from agentwatchd.hosts.opencode.translate import Translator, todos_of
+from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.view import SessionView
 
 SESSION = TypeAdapter(wire.SessionInfo)
 SESSIONS = TypeAdapter(list[wire.SessionInfo])
@@ -50,7 +48,7 @@ async def take_snapshot(link: Link, session: str, directory: str) -> Snapshot:
     return Snapshot(info, status, todos, prompt, answer, asks)
 
 
-def replay(snapshot: Snapshot, translator: Translator, now: float) -> list[ev.MemberEvent]:
+def replay(snapshot: Snapshot, translator: Translator, now: float) -> list[seen.Observation]:
     """Bring a new translator to where the session stands. Returns its last turn, as far as it is stored."""
     return [event for each in _payloads(snapshot) for event in translator.feed(each, now)]
 
@@ -79,34 +77,29 @@ def _is_open(call: str, snapshot: Snapshot) -> bool:
     return any(part.call == call and part.status in ("pending", "running") for part in parts)
 
 
-def missed(snapshot: Snapshot, turn: list[ev.MemberEvent], known: Session | None) -> Iterator[ev.MemberEvent]:
+def missed(
+    snapshot: Snapshot, turn: list[seen.Observation], known: SessionView
+) -> Iterator[seen.Observation]:
     """What the journal lacks of that turn. One that it has must not refill a budget or lift a hold again."""
-    prompted = snapshot.prompt is not None and snapshot.prompt.info.created / 1000 > _heard_until(known)
-    busy, was_busy = snapshot.status.type != "idle", known is not None and known.turn_open
-    if not snapshot.info.parent:  # First, as a turn's end is a stall only on the agenda that it left.
-        yield todos_replaced(snapshot.todos)
-    if known and was_busy and busy:
-        open_calls = {event.call for event in turn if isinstance(event, ev.ToolStarted)}
-        open_asks = {event.request for event in turn if isinstance(event, ev.InputRequested)}
-        yield from (ev.ToolFinished(**NOBODY, call=call) for call in known.tools.keys() - open_calls)
-        yield from (ev.InputResolved(**NOBODY, request=ask) for ask in known.inputs.keys() - open_asks)
-    for event in turn:
-        match event:
-            case ev.TurnStarted() if prompted:
-                yield event
-            case ev.TurnStarted() if busy and not was_busy:
-                yield revised(event, origin="host")
-            case ev.TurnSettled() if prompted or was_busy or (known and known.ended):
-                yield event
-            case ev.ToolStarted() | ev.InputRequested() | ev.ProviderWaiting() if busy:
-                yield event
-    if snapshot.info.undone and not (known and known.interrupted and not prompted):
-        yield ev.TurnSettled(**NOBODY, outcome="interrupted")
-
-
-def _heard_until(known: Session | None) -> float:
-    if known is None or known.previous_event_at is None:
-        return LONG_AGO
-    if known.breaker.reason:  # What came while it was open was ignored, not missed.
-        return known.breaker.open_until
-    return known.previous_event_at
+    # What came while a breaker was open was ignored, not missed.
+    heard_until = known.halted_until if known.trip else known.heard_at
+    prompted = snapshot.prompt is not None and snapshot.prompt.info.created / 1000 > heard_until
+    busy, was_busy = snapshot.status.type != "idle", known.turn_open
+    yield todos_of(snapshot.todos)  # First, as a turn's end is a stall only on the agenda that it left.
+    if was_busy and busy:
+        open_calls = {each.call for each in turn if isinstance(each, seen.CallStarted)}
+        open_asks = {each.request for each in turn if isinstance(each, seen.DialogOpened)}
+        yield from map(seen.CallFinished, known.calls.keys() - open_calls)
+        yield from (seen.DialogClosed(request=ask) for ask in known.dialogs.keys() - open_asks)
+    for each in turn:
+        match each:
+            case seen.Prompt() | seen.TurnOpened() if prompted:
+                yield each
+            case seen.Prompt() | seen.TurnOpened() if busy and not was_busy:
+                yield seen.TurnOpened(at=each.at)
+            case seen.Stopped() | seen.Failed() | seen.Interrupted() if prompted or was_busy or known.ended:
+                yield each
+            case seen.CallStarted() | seen.DialogOpened() | seen.Retrying() if busy:
+                yield each
+    if snapshot.info.undone and (prompted or not known.interrupted):
+        yield seen.Interrupted()

@@ -10,8 +10,8 @@ from agentwatchd.core.present.views import task_view
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import Conflict
-from agentwatchd.hosts.base import Json
 from agentwatchd.journal.transaction import Transaction
+from agentwatchd.sessions.adapter import Json
 from agentwatchd.web.mcp.tool import MAX_ITEMS, Arguments, Caller, Tool
 
 

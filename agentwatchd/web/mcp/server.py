@@ -13,8 +13,8 @@ from agentwatchd import __version__
 from agentwatchd.core.model.traits import SERVER_NAME
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import UserError
-from agentwatchd.hosts.base import McpCall
 from agentwatchd.journal.engine import Unavailable
+from agentwatchd.sessions.adapter import McpCall
 from agentwatchd.web.http import Refusal, parse
 from agentwatchd.web.mcp import board, work_sync
 from agentwatchd.web.mcp.tool import Caller, Tool

@@ -13,7 +13,7 @@ from agentwatchd.core.model.state import Member
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import UserError
-from agentwatchd.hosts.base import Json
+from agentwatchd.sessions.adapter import Json
 
 MAX_ITEMS = 100  # In one answer. More would only fill the agent's context.
 

@@ -13,8 +13,8 @@ from agentwatchd.core.present.messages import REPORT_TOOL, STATUS_TOOL
 from agentwatchd.core.rules.reports import REFUSALS
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
-from agentwatchd.hosts.base import Json
 from agentwatchd.journal.transaction import Transaction
+from agentwatchd.sessions.adapter import Json
 from agentwatchd.web.mcp.tool import MAX_ITEMS, Arguments, Caller, Tool, you_are
 
 _ASK_AGAIN = f"Call {STATUS_TOOL} again, and report with the agendaFingerprint and reportToken that it gives."

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 import tomlkit
 
-from agentwatchd.hosts.codex.presence import connections
+from agentwatchd.hosts.codex.clients import connections
 from tests.hosts.harness.dialects import Responses
 from tests.hosts.harness.isolation import descendants
 from tests.hosts.harness.sandbox import merge_into

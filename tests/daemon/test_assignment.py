@@ -3,10 +3,10 @@
 import pytest
 
 from agentwatchd.config import Config
-from agentwatchd.core.model import events as ev
 from agentwatchd.daemon.lifecycle import running
 from agentwatchd.errors import Conflict
-from agentwatchd.hosts.directory import Sighting
+from agentwatchd.sessions.observations import Ended, Interrupted, Todos
+from agentwatchd.sessions.updates import Report, Sighting
 from agentwatchd.web.binding import BindRequest, bind
 
 pytestmark = pytest.mark.anyio
@@ -16,8 +16,8 @@ def settings(tmp_path, **values):
     return Config(state_dir=tmp_path, alerts={"desktop": False}, **values)
 
 
-async def see(daemon, session, cwd="/src/My shop", translate=lambda _: (), **fields):
-    await daemon.hosts.directory.report(Sighting("generic", session, cwd=cwd, **fields), translate)
+async def see(daemon, session, cwd="/src/My shop", seen=(), **fields):
+    await daemon.hosts.trackers["gemini"].apply([Report(Sighting(session, cwd=cwd, **fields), seen)])
     return await daemon.engine.read(lambda world, _: world.member_of_session(session))
 
 
@@ -39,7 +39,7 @@ async def test_configuration_seats_a_session_but_displaces_none(tmp_path):
     async with running(settings(tmp_path, teams={"shop": {"members": members}})) as daemon:
         seated = [await see(daemon, session, "/src/web/ui") for session in "abc"]
         assert (await see(daemon, "elsewhere", "/src2")).team.solo
-        await see(daemon, "a", translate=lambda who: [ev.SessionEnded(**who)])
+        await see(daemon, "a", seen=[Ended()])
         successor = await see(daemon, "d", "/src/web")
     assert [(member.name, member.lead) for member in seated[:2]] == [("bo", False), ("ana", True)]
     assert seated[2].team.solo
@@ -47,12 +47,8 @@ async def test_configuration_seats_a_session_but_displaces_none(tmp_path):
 
 
 async def test_binding_moves_a_running_session_with_its_todos_and_holds(tmp_path):
-    def interrupted(who):
-        todos = ev.TodosReplaced(**who, todos=[{"text": "Ship", "status": "pending"}])
-        return [todos, ev.TurnSettled(**who, outcome="interrupted")]
-
     async with running(settings(tmp_path)) as daemon:
-        former = await see(daemon, "a", translate=interrupted)
+        former = await see(daemon, "a", seen=[Todos([("Ship", "pending")]), Interrupted()])
         await see(daemon, "b", "/other")
         assert await bind_to(daemon, "ana", cwd="/src") == {"session": "a"}
         with pytest.raises(Conflict, match="already has the live session a"):

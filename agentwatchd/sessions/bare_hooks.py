@@ -1,0 +1,149 @@
+"""For hosts whose hooks name no call and tell of no Esc or error, so that a transcript must fill the gaps."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, TypeVar
+
+import anyio
+from pydantic import AwareDatetime
+
+from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.adapter import HostContext, Json, McpCall
+from agentwatchd.sessions.digests import call_digest
+from agentwatchd.sessions.files.transcripts import read_tail, rows_of
+from agentwatchd.sessions.hooks import Hook, HookAdapter
+from agentwatchd.sessions.origin import HookOrigin
+from agentwatchd.sessions.updates import Report, Sighting
+from agentwatchd.sessions.view import SessionView
+
+FIRST_LOOK, LONGEST_PAUSE = 1.0, 30.0
+
+
+class BareHook(Hook):
+    timestamp: AwareDatetime
+    tool_name: str = ""
+    notification_type: str = ""
+
+    @property
+    def at(self) -> float:
+        return self.timestamp.timestamp()
+
+
+B = TypeVar("B", bound=BareHook)
+
+
+@dataclass(frozen=True)
+class _Look:
+    due: float
+    pause: float
+
+
+class BareHookAdapter(HookAdapter[B]):
+    tool_prefix: ClassVar[str]
+
+    def __init__(self, context: HostContext) -> None:
+        super().__init__(context)
+        self._looks: dict[str, _Look] = {}
+        self._new_look = anyio.Event()
+
+    def unannounced(self, session: SessionView, rows: list[Json]) -> Iterator[seen.Observation]:
+        """What the transcript's last rows, newest first, show and no hook tells. It runs in a thread."""
+        raise NotImplementedError
+
+    def watches(self, cwd: str | None) -> bool:
+        return self.context.connection is not None and self.context.covers(cwd)
+
+    def call_id(self, tool: str, tool_input: object) -> str:
+        """An id made of the call's tool and input, since the host gives none."""
+        if isinstance(tool_input, dict):  # As the MCP server sees them.
+            given = ((key, value) for key, value in tool_input.items() if value is not None)
+            tool_input = sorted(pair for pair in given if pair[0] != "wait_for_previous")
+        return f"{tool[:150]}:{call_digest(self.context.key, tool, tool_input, None)}"
+
+    def sighting(self, hook: B, origin: HookOrigin, transcript: Path | None) -> Sighting:
+        """It also plans a look into the session's transcript, for when its hooks fall silent."""
+        process, parent = (
+            self.process_of(hook, origin),
+            hook.session_id if hook.session != hook.session_id else None,
+        )
+        at_terminal = (
+            process is not None and process.at_terminal and not any(map(_is_prompt, process.arguments))
+        )
+        if not parent:
+            self._look_after(hook.session, FIRST_LOOK)
+        return Sighting(
+            hook.session,
+            parent,
+            hook.cwd,
+            str(transcript) if transcript else None,
+            headless=not (at_terminal or self.context.replaying),
+            run=origin.run,
+            process=process.id if process else None,
+            wanted=origin.wanted,
+        )
+
+    async def rows(self, transcript: Path | None) -> list[Json]:
+        if transcript is None:
+            return []
+        return await anyio.to_thread.run_sync(lambda: list(rows_of(read_tail(transcript))))
+
+    async def identify(self, call: McpCall) -> str | None:
+        """The session whose hook has just announced this very call."""
+        if call.headers.get("x-agentwatchd-host") != self.tracker.host:
+            return None
+        announced = self.call_id(self.tool_prefix + call.tool, call.arguments)
+        callers = [session.id for session in self.tracker.sessions() if announced in session.calls]
+        return callers[0] if len(callers) == 1 else None
+
+    async def run(self) -> None:
+        """Look into each open turn that has gone quiet, ever more rarely. Idle sessions cost nothing."""
+        for session in self.tracker.sessions():
+            if session.turn_open and not session.parent:
+                self._look_after(session.id, FIRST_LOOK)
+        while True:
+            self._new_look = anyio.Event()
+            with anyio.move_on_at(min((look.due for look in self._looks.values()), default=math.inf)):
+                await self._new_look.wait()
+            for session_id, look in list(self._looks.items()):
+                if look.due <= anyio.current_time():
+                    await self._look(session_id, look)
+
+    def _look_after(self, session_id: str, pause: float) -> None:
+        self._looks[session_id] = _Look(anyio.current_time() + pause, pause)
+        self._new_look.set()
+
+    async def _look(self, session_id: str, look: _Look) -> None:
+        def is_latest() -> bool:  # No hook came meanwhile.
+            return self._looks.get(session_id) is look
+
+        if (session := self.tracker.session(session_id)) and not session.ended:
+            rows = await self.rows(Path(session.transcript) if session.transcript else None)
+            if found := await anyio.to_thread.run_sync(list, self.unannounced(session, rows)):
+                await self.tracker.insist([Report(session_id, lambda _: found if is_latest() else ())])
+        if is_latest():
+            del self._looks[session_id]
+            if (session := self.tracker.session(session_id)) and session.turn_open:
+                self._look_after(session_id, min(2 * look.pause, LONGEST_PAUSE))
+
+
+def next_step(session: SessionView) -> Iterator[seen.Observation]:
+    for call in session.calls:  # A refused call gets no hook at its end.
+        tool, _, digest = call.rpartition(":")
+        yield seen.CallFinished(call, tool, digest)
+    yield seen.DialogClosed()
+    yield seen.Step()
+
+
+def dialog(session: SessionView, kind: seen.InputKind) -> Iterator[seen.Observation]:
+    # A headless host refuses at once; and this hook is not awaited, so it can come after Esc.
+    if not (session.headless or session.interrupted):
+        yield seen.DialogOpened(kind)
+
+
+def _is_prompt(word: str) -> bool:
+    """As in `--prompt=TEXT`, `-p`, `-sp` or `-pTEXT`."""
+    if word.startswith("--"):
+        return word.partition("=")[0] == "--prompt"
+    return word.startswith("-") and "p" in word[1:4]

@@ -1,0 +1,148 @@
+"""An adapter's only way to the journal: it shows that host's sessions, and takes news of them."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import anyio
+import structlog
+from pydantic import ValidationError
+
+from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.decisions import Delivery, Nudge
+from agentwatchd.core.model.state import Member, Session
+from agentwatchd.core.world import World
+from agentwatchd.errors import UserError
+from agentwatchd.journal.engine import RETRY_EVERY, Engine, Overloaded, Unavailable
+from agentwatchd.journal.transaction import Transaction
+from agentwatchd.sessions.assignment import Assignment
+from agentwatchd.sessions.observations import Observation
+from agentwatchd.sessions.processes import ExitWatch
+from agentwatchd.sessions.recorder import Recorder
+from agentwatchd.sessions.updates import Answer, Report, Sighting, Update
+from agentwatchd.sessions.view import Seat, SessionView
+
+log = structlog.get_logger()
+
+NOT_STORED = (Unavailable, Overloaded)  # What `apply` raises when it is worth another try.
+COMMIT_MARGIN = 0.15  # A report's `reply_by` leaves this much for the commit and the reply.
+
+
+class Tracker:
+    """Views may be a round ahead of the disk, so they steer an adapter and are shown to nobody."""
+
+    def __init__(self, host: str, engine: Engine, assignment: Assignment, key: bytes) -> None:
+        self.host, self.assignment = host, assignment
+        self.exits = ExitWatch()
+        self.last_event_at: float | None = None
+        self._engine, self._key = engine, key
+
+    def now(self) -> float:
+        return self._engine.clock.now()
+
+    def session(self, session_id: str) -> SessionView | None:
+        member = self._world.member_of_session(session_id)
+        return SessionView.of(member, member.sessions[session_id]) if member else None
+
+    def sessions(self) -> list[SessionView]:
+        """This host's that have not ended."""
+        return [SessionView.of(member, session) for member, session in sessions_of(self._world, self.host)]
+
+    def family(self, session_id: str) -> list[SessionView]:
+        """That session and its descendants, as far as they have not ended."""
+        if (member := self._world.member_of_session(session_id)) is None:
+            return []
+        found = (each for each in member.sessions.values() if each.top == session_id and not each.ended)
+        return [SessionView.of(member, each) for each in found]
+
+    def root_at(self, seat: Seat) -> SessionView | None:
+        member = self._world.member(*seat)
+        return SessionView.of(member, member.root) if member and member.root else None
+
+    def roots_of(self, team_name: str) -> list[SessionView]:
+        members = team.members.values() if (team := self._world.team(team_name)) else ()
+        return [SessionView.of(member, member.root) for member in members if member.root]
+
+    def has_team(self, name: str) -> bool:
+        return self._world.team(name) is not None
+
+    def copied_teams(self, source: str) -> list[str]:
+        """Those whose board's source begins so."""
+        return [
+            team.name for team in self._world.teams.values() if (team.board.source or "").startswith(source)
+        ]
+
+    async def apply(
+        self, updates: Iterable[Update], sender: str | None = None, *, strict: bool = True
+    ) -> dict[str, Answer]:
+        """Journal the updates in one commit. Returns the halt or nudge for each session that has one.
+
+        A generator is run inside the writer's round, so it sees what its earlier updates did, and it must
+        read no file or process. `sender` is the session whose share of the writer this takes. Unless
+        `strict`, an update that is refused, as over a limit, is logged and costs the others nothing.
+        """
+        if sender and (member := self._world.member_of_session(sender)):
+            sender = member.sessions[sender].top
+        outcome = await self._engine.transact(partial(self._record, updates, strict), sender)
+        if isinstance(outcome, Exception):
+            raise outcome
+        answers: dict[str, Answer] = {}
+        for report, answer in outcome:
+            if isinstance(sighting := report.session, Sighting) and sighting.process and not sighting.run:
+                self.exits.watch(sighting.process)
+            if isinstance(answer, Nudge) and self.now() > report.reply_by + COMMIT_MARGIN:
+                await self._engine.transact(partial(_take_back, answer), sender)
+            elif answer:
+                answers[report.session_id] = answer
+        return answers
+
+    async def tell(self, session_ids: Iterable[str], *observations: Observation) -> None:
+        """Journal the same of each of these sessions, however long the journal keeps refusing."""
+        await self.insist([Report(session_id, observations) for session_id in session_ids])
+
+    async def insist(self, updates: Sequence[Update]) -> None:
+        """For news that no host will repeat, such as an exit."""
+        while updates:
+            try:
+                await self.apply(updates, strict=False)
+                return
+            except NOT_STORED:
+                await anyio.sleep(RETRY_EVERY)
+
+    @property
+    def _world(self) -> World:
+        return self._engine.memory.world
+
+    def _record(
+        self, updates: Iterable[Update], strict: bool, tx: Transaction
+    ) -> list[tuple[Report, Answer]] | Exception:
+        at_stop = getattr(self._engine.settings.of_host(self.host), "nudge_at_stop", False)
+        recorder, answers, before = (
+            Recorder(self.host, self._key, self.assignment, at_stop),
+            [],
+            len(tx.events),
+        )
+        for update in updates:
+            try:
+                answer = recorder.record(tx, update)
+            except (UserError, ValidationError) as refusal:  # Raised in here, it would cost the whole round.
+                if strict:
+                    return refusal
+                cause = str(refusal) if isinstance(refusal, UserError) else "a value is not valid"
+                log.warning("session_not_followed", host=self.host, error=cause)
+                continue
+            if isinstance(update, Report):
+                answers.append((update, answer))
+        if len(tx.events) > before:
+            self.last_event_at = tx.now
+        return answers
+
+
+def sessions_of(world: World, host: str) -> list[tuple[Member, Session]]:
+    found = ((member, member.sessions.get(session_id)) for session_id, member in world.hosted.items())
+    return [(member, each) for member, each in found if each and each.host == host and not each.ended]
+
+
+def _take_back(nudge: Nudge, tx: Transaction) -> None:
+    """The commit took so long that the host has stopped waiting, so the nudge's turn will not come."""
+    tx.decide(Delivery.of(nudge, tx.now, "undeliverable").model_copy(update={"reason": "reply_too_late"}))
+    tx.ingest([ev.TurnSettled(team=nudge.team, member=nudge.member, session=nudge.session)])
