@@ -24,14 +24,13 @@ from agentwatchd.cli.common import (
 from agentwatchd.cli.progress import progress
 from agentwatchd.config import load_settings
 from agentwatchd.core import replay as rules
-from agentwatchd.core.model.decisions import Escalate, Nudge, Refuse, Stall, Trip
+from agentwatchd.core.model.decisions import Decision, Escalate, Nudge, Refuse, Stall, Trip
 from agentwatchd.core.model.events import Event
 from agentwatchd.core.model.names import name_key, printable
-from agentwatchd.core.model.parsing import BadEvent, parse_lines, require_known_host
+from agentwatchd.core.model.parsing import BadEvent, ReplayClock, parse_lines, require_known_host
 from agentwatchd.core.model.times import rfc3339
 from agentwatchd.hosts.catalog import TRAITS
 
-LATE = 60.0  # An event this far behind an earlier line means that the file is not in order of time.
 Shown = Stall | Nudge | Escalate | Trip | Refuse
 _NOUNS = {"stall": "stall", "nudge": "nudge", "escalate": "escalation", "trip": "trip", "refuse": "refusal"}
 
@@ -41,28 +40,42 @@ def replay(
     run_on: Annotated[
         str, typer.Option(metavar="DURATION", help="How long the clock runs on after the last event.")
     ] = "1h",
+    host: Annotated[
+        str | None,
+        typer.Option(help="The lines are this host's hook payloads, each with `at`.", show_default=False),
+    ] = None,
     config: ConfigOption = None,
     json: JsonOption = False,
 ) -> None:
     """Run the rules over a file of events on a virtual clock. Touches no state."""
-    rulebook = load_settings(config).rulebook()
+    settings = load_settings(config)
     seconds = seconds_in("--run-on", run_on)
     try:
         source = nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb")
     except OSError as error:
         fail(f"cannot read {file}: {error.strerror}")
     tally = Counter[str]()
+
+    def show(decisions: Iterable[Decision]) -> None:
+        for decision in decisions:
+            if isinstance(decision, Shown):
+                tally[decision.type] += 1
+                _print(decision, json)
+
     with (
         source as stream,
         closing(_SeenIds()) as seen,
         progress("Replaying", os.fstat(stream.fileno()).st_size or None) as advance,
     ):
         try:
-            events = _timed(_lines(stream, advance))
-            for decision in rules.replay(events, rulebook, seconds, seen.is_duplicate):
-                if isinstance(decision, Shown):
-                    tally[decision.type] += 1
-                    _print(decision, json)
+            lines = _lines(stream, advance)
+            if host is None:
+                show(rules.replay(_timed(lines), settings.rulebook(), seconds, seen.is_duplicate))
+            else:
+                from agentwatchd.cli.replaying_hooks import replay_hooks  # It loads half of the daemon.
+
+                if skipped := replay_hooks(host, lines, settings, seconds, show):
+                    warn(f"skipped {counted(skipped, 'line')} that held no hook of {host}'s")
         except BadEvent as error:
             fail(f"{file}: {error}" + "; each line must be one JSON object" * (not error.field))
     if not json and sys.stderr.isatty():
@@ -76,23 +89,12 @@ def _lines(stream: IO[bytes], advance: Callable[[int], None]) -> Iterator[bytes]
 
 
 def _timed(lines: Iterable[bytes]) -> Iterator[tuple[float, Event]]:
-    """An event without a time arrives with the one before it."""
-    clock: float | None = None
+    clock = ReplayClock()
     for number, event in parse_lines(lines):
         require_known_host(event, TRAITS, "line", number)
-        at = event.at if event.received is None else event.received
-        if at is None:
-            if clock is None:
-                raise BadEvent("line", number, "at", "required on the first event, since it starts the clock")
-        elif clock is None or at > clock:
-            clock = at
-        elif clock - at > LATE and event.received is None:
-            raise BadEvent(
-                "line", number, "at", f"is before an earlier line's {rfc3339(clock)}; sort by time"
-            )
-        assert clock is not None
-        yield clock, event
-    if clock is None:
+        exported = event.received is not None
+        yield clock.reach(event.received if exported else event.at, number, may_lag=exported), event
+    if clock.now is None:
         warn("there are no events to replay")
 
 

@@ -71,7 +71,7 @@ class BareHookAdapter(HookAdapter[B]):
         at_terminal = (
             process is not None and process.at_terminal and not any(map(_is_prompt, process.arguments))
         )
-        if not parent:
+        if not (parent or self.context.replaying):
             self._look_after(hook.session, FIRST_LOOK)
         return Sighting(
             hook.session,

@@ -1,6 +1,7 @@
 """The way of every command hook: validate it, journal what it shows, and reply while its host still waits."""
 
 from collections.abc import Container, Iterable
+from dataclasses import replace
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import anyio
@@ -9,12 +10,14 @@ from pydantic import BaseModel, ConfigDict, Field
 from agentwatchd.core.model.decisions import Halt, Nudge
 from agentwatchd.core.model.names import Name, Text
 from agentwatchd.core.model.times import LONG_AGO
+from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Adapter, HostContext, Json
 from agentwatchd.sessions.origin import HookOrigin
 from agentwatchd.sessions.processes import HostProcess, find_host_process
 from agentwatchd.sessions.recent import Recent
 from agentwatchd.sessions.tracker import COMMIT_MARGIN
 from agentwatchd.sessions.updates import Report, Sighting, Translate, Update
+from agentwatchd.sessions.view import SessionView
 
 FORWARDER_WAITS = 0.9
 LATE = 0.1  # Seconds. Below this, a hook's age is mostly the coarseness of its clock.
@@ -54,7 +57,13 @@ class Arrival(NamedTuple):
     reply_by: float
 
     def report(self, sighting: Sighting, translate: Translate) -> Report:
-        return Report(sighting, translate, self.at, self.reply_by)
+        def untyped(session: SessionView) -> Iterable[seen.Observation]:
+            return (
+                replace(each, sender="host") if type(each) is seen.Prompt else each
+                for each in translate(session)
+            )
+
+        return Report(sighting, translate if self.origin.typed else untyped, self.at, self.reply_by)
 
 
 class HookAdapter(Adapter, Generic[H]):

@@ -1,7 +1,8 @@
 """An adapter's only way to the journal: it shows that host's sessions, and takes news of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Protocol, TypeVar
 
 import anyio
 import structlog
@@ -12,25 +13,38 @@ from agentwatchd.core.model.decisions import Delivery, Nudge
 from agentwatchd.core.model.state import Member, Session
 from agentwatchd.core.world import World
 from agentwatchd.errors import UserError
-from agentwatchd.journal.engine import RETRY_EVERY, Engine, Overloaded, Unavailable
-from agentwatchd.journal.transaction import Transaction
+from agentwatchd.journal.clock import Clock
+from agentwatchd.journal.engine import RETRY_EVERY, Overloaded, Unavailable
+from agentwatchd.journal.transaction import Memory, Transaction
 from agentwatchd.sessions.assignment import Assignment
 from agentwatchd.sessions.observations import Observation
 from agentwatchd.sessions.processes import ExitWatch
 from agentwatchd.sessions.recorder import Recorder
 from agentwatchd.sessions.updates import Answer, Report, Sighting, Update
 from agentwatchd.sessions.view import Seat, SessionView
+from agentwatchd.settings import Settings
 
+T = TypeVar("T")
 log = structlog.get_logger()
 
 NOT_STORED = (Unavailable, Overloaded)  # What `apply` raises when it is worth another try.
 COMMIT_MARGIN = 0.15  # A report's `reply_by` leaves this much for the commit and the reply.
 
 
+class Journal(Protocol):
+    """The daemon's engine, or a replay's stand-in for it."""
+
+    settings: Settings
+    memory: Memory
+    clock: Clock
+
+    async def transact(self, work: Callable[[Transaction], T], sender: str | None = None) -> T: ...
+
+
 class Tracker:
     """Views may be a round ahead of the disk, so they steer an adapter and are shown to nobody."""
 
-    def __init__(self, host: str, engine: Engine, assignment: Assignment, key: bytes) -> None:
+    def __init__(self, host: str, engine: Journal, assignment: Assignment, key: bytes) -> None:
         self.host, self.assignment = host, assignment
         self.exits = ExitWatch()
         self.last_event_at: float | None = None

@@ -83,7 +83,7 @@ def test_a_run_without_hooks_is_refused(site, tmp_path):
 )
 def test_run_refuses_the_terminal_app(site, tmp_path, monkeypatch, command, at_terminal, refused):
     monkeypatch.setattr(os, "isatty", lambda _descriptor: at_terminal)
-    job = Job(command, 1, tmp_path, site, False)
+    job = Job(command, 1, tmp_path, site, False, names_host=command != ["./review.sh"])
     if refused:
         with pytest.raises(UserError, match="agentwatchd connect claude"):
             launch(job)

@@ -208,8 +208,8 @@ def start_process(tmp_path):
         yield start
 
 
-@pytest.mark.parametrize(("last_hook", "outcome"), [("PreModelRequest", "lost"), ("Stop", "closed")])
-def test_a_killed_process_ends_its_threads_and_no_others(daemon, start_process, last_hook, outcome):
+@pytest.mark.parametrize("last_hook", ["PreModelRequest", "Stop"])
+def test_a_killed_process_ends_its_threads_and_no_others(daemon, start_process, last_hook):
     codex, stranger = start_process("codex"), start_process("other")
     hook(daemon, "UserPromptSubmit", "in-a-container", pid=stranger.pid)
     hook(daemon, "UserPromptSubmit", "under-run", run="r", pid=codex.pid)
@@ -219,7 +219,7 @@ def test_a_killed_process_ends_its_threads_and_no_others(daemon, start_process, 
     for process in (stranger, codex):
         process.kill()
         process.wait()
-    assert daemon.wait_for_record("session_ended", session="H")["outcome"] == outcome
+    assert daemon.wait_for_record("session_ended", session="H")["outcome"] == "lost"
     assert [record["session"] for record in daemon.records("session_ended")] == ["child", "H"]
 
 

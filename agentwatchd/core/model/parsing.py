@@ -8,6 +8,7 @@ from pydantic import FailFast, TypeAdapter, ValidationError
 
 from agentwatchd.core.model.events import Event, MemberJoined, SessionStarted, Step, TaggedEvent
 from agentwatchd.core.model.names import name_key, printable
+from agentwatchd.core.model.times import rfc3339
 from agentwatchd.core.model.traits import host_problem
 from agentwatchd.errors import UserError, field_path
 
@@ -49,15 +50,41 @@ def parse_json(body: bytes) -> list[Event]:
         raise _explain(error, "event", 1) from None
 
 
+def numbered(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    """The lines that are not blank."""
+    for number, line in enumerate(lines, 1):
+        if text := line.removeprefix(BOM_UTF8).strip():
+            yield number, text
+
+
 def parse_lines(lines: Iterable[bytes]) -> Iterator[tuple[int, Event]]:
     """JSON Lines, each event with its line number."""
     validate = _ONE.validator.validate_json
-    for number, line in enumerate(lines, 1):
-        if text := line.removeprefix(BOM_UTF8).strip():
-            try:
-                yield number, validate(text)
-            except ValidationError as error:
-                raise _explain(error, "line", number) from None
+    for number, text in numbered(lines):
+        try:
+            yield number, validate(text)
+        except ValidationError as error:
+            raise _explain(error, "line", number) from None
+
+
+class ReplayClock:
+    """The time in a file of lines. One without a time arrives with the line before it."""
+
+    LATE = 60.0  # A line this far behind an earlier one means that the file is not in order of time.
+    now: float | None = None
+
+    def reach(self, at: float | None, line: int, *, may_lag: bool = False) -> float:
+        if self.now is None:
+            if at is None:
+                raise BadEvent("line", line, "at", "required on the first event, since it starts the clock")
+            self.now = at
+        elif at is not None and at > self.now:
+            self.now = at
+        elif at is not None and self.now - at > self.LATE and not may_lag:
+            raise BadEvent(
+                "line", line, "at", f"is before an earlier line's {rfc3339(self.now)}; sort by time"
+            )
+        return self.now
 
 
 def require_known_host(event: Event, hosts: Collection[str], unit: str, position: int) -> None:

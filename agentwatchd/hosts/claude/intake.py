@@ -61,9 +61,7 @@ class Intake:
             self.follower.look_soon(conversation, GRACE)
         main = self._sighting(conversation, hook, origin, process)
         opening = list(self._opening(hook, main))
-        own = arrival.report(
-            agent_sighting(main, conversation, hook), self._translation(conversation, hook, origin)
-        )
+        own = arrival.report(agent_sighting(main, conversation, hook), self._translation(conversation, hook))
 
         def updates() -> Iterator[Update]:
             if uses_files:
@@ -134,11 +132,11 @@ class Intake:
             case seen.Stopped(str(words)) as end if ends_on_question(words):
                 yield end
 
-    def _translation(self, conversation: Conversation, hook: ClaudeHook, origin: HookOrigin) -> Translate:
+    def _translation(self, conversation: Conversation, hook: ClaudeHook) -> Translate:
         sender: Origin = "person"
         is_new_turn, last = False, None
         if hook.event == "UserPromptSubmit":
-            sender = _sender(conversation, hook, time.time()) if origin.typed else "host"
+            sender = _sender(conversation, hook, time.time())
             is_new_turn = conversation.prompt_id not in (None, hook.prompt_id) and sender != "person"
             conversation.prompt_id, last = hook.prompt_id, self._last_row(hook) if is_new_turn else None
 
