@@ -61,10 +61,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def full_name(team: str, member: str | None) -> str:
-    return f"{team}/{member}" if member else team
-
-
 def unwind_on_signals() -> None:
     """Leave through every `finally` when told to stop, as Ctrl-C does."""
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -10,13 +10,14 @@ import typer
 
 from agentwatchd.cli.api import Api, Record
 from agentwatchd.cli.common import JsonOption, print_json, unwind_on_signals
-from agentwatchd.cli.describing import STYLES, in_words
+from agentwatchd.cli.describing import STYLES
 from agentwatchd.cli.opening import signed_in_url
-from agentwatchd.cli.overview import render
+from agentwatchd.cli.status_table import render
 from agentwatchd.cli.table import Style, command_line, paint, paragraph, say
 from agentwatchd.config import load_settings
 from agentwatchd.core.model.policy import Policy
 from agentwatchd.core.model.times import format_duration
+from agentwatchd.core.present.records import in_words
 from agentwatchd.settings.tokens import operator_token
 
 if TYPE_CHECKING:

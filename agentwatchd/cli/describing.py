@@ -7,9 +7,7 @@ from agentwatchd.cli.table import Style
 from agentwatchd.core.model.decisions import Decision
 from agentwatchd.core.model.names import printable, quoted
 from agentwatchd.core.model.times import FOREVER, format_duration
-from agentwatchd.core.present.explain import what_happened
-from agentwatchd.core.rules.activation import MESSAGE_REASONS
-from agentwatchd.core.rules.trips import TRIPS
+from agentwatchd.core.present.records import in_words
 
 DECISIONS = frozenset(kind.model_fields["type"].default for kind in get_args(Decision))
 STYLES: dict[str, Style] = {
@@ -29,15 +27,6 @@ def describe(record: Record) -> str:
     )
 
 
-def in_words(record: Record) -> str:
-    """The reason of a nudge, a notice, a trip or an escalation."""
-    reason = record["reason"]
-    if record["type"] == "escalate":
-        what = what_happened(reason, record["detail"], record["snags"], most=3)
-        return what[0].lower() + what[1:]
-    return (TRIPS if record["type"] == "trip" else MESSAGE_REASONS)[reason].says
-
-
 def _summary(record: Record) -> str:
     reason = record.get("reason", "")
     match record["type"]:
@@ -48,7 +37,7 @@ def _summary(record: Record) -> str:
         case "delivery":
             return ": ".join(filter(None, (record["outcome"], reason)))
         case "woke":
-            return f"the daemon was not watching for {format_duration(abs(record['away']))}"
+            return in_words(record)
         case "task_updated":
             return _fields(record["task"], record["received"])
         case "todos_replaced":

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from agentwatchd.cli.api import Api, path_of
-from agentwatchd.cli.common import ConfigOption, JsonOption, full_name, print_json
+from agentwatchd.cli.common import ConfigOption, JsonOption, print_json
 from agentwatchd.cli.naming import NameArgument, look_up
 from agentwatchd.cli.table import Style, command_line, say
 from agentwatchd.config import load_settings
 from agentwatchd.core.present.explain import Finding
 from agentwatchd.core.present.messages import owed, task_label
+from agentwatchd.core.present.words import full_name
 
 MOST_ITEMS = 10
 _STYLES: dict[str, Style] = {"escalation": "red", "hold": "yellow"}

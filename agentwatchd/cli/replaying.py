@@ -16,7 +16,6 @@ from agentwatchd.cli.common import (
     JsonOption,
     counted,
     fail,
-    full_name,
     print_json,
     seconds_in,
     warn,

@@ -10,7 +10,7 @@ import typer
 from agentwatchd.cli.api import Api, DaemonDown
 from agentwatchd.cli.common import ConfigOption, JsonOption, print_json, unwind_on_signals, warn
 from agentwatchd.cli.naming import OneTeamArgument
-from agentwatchd.cli.overview import Json, render, seconds_of
+from agentwatchd.cli.status_table import Json, render
 from agentwatchd.cli.table import on_terminal, paint
 from agentwatchd.config import load_settings
 
@@ -66,10 +66,8 @@ def _updates(api: Api, fetch: Callable[[], Json], overview: Json) -> Iterator[Js
 
 def _lifetime(overview: Json) -> float | None:
     """Holds and leases run out without a record."""
-    members = (member for team in overview["teams"] for member in team["members"])
-    ends = [seconds_of(member["hold_until"]) for member in members if member["hold_until"]]
-    ends += filter(None, [overview["valid_until"]])
-    return min(max(min(ends) - overview["now"], 1), 86400) if ends else None
+    valid_until = overview["valid_until"]
+    return None if valid_until is None else min(max(valid_until - overview["now"], 1), 86400)
 
 
 def _print_each(first: Json, updates: Iterator[Json | None], as_json: bool) -> None:

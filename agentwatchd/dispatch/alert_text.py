@@ -7,6 +7,7 @@ from datetime import datetime
 
 from agentwatchd.core.model.names import printable
 from agentwatchd.core.present.explain import command_for, what_happened
+from agentwatchd.core.present.words import full_name
 from agentwatchd.core.rules.escalation import ESCALATIONS
 from agentwatchd.dispatch.notifiers import AlertText
 from agentwatchd.journal.alerts import Alert
@@ -50,7 +51,7 @@ def _passage(what: str, group: list[Alert]) -> str:
 
 
 def _name(alert: Alert) -> str:
-    return printable(f"{alert.team}/{alert.member}" if alert.member else alert.team)
+    return printable(full_name(alert.team, alert.member))
 
 
 def _defuse(text: str) -> str:

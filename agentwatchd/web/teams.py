@@ -8,19 +8,12 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from agentwatchd.core.lookup import find_member, find_team
-from agentwatchd.core.model.agenda import finished
 from agentwatchd.core.model.names import name_key, quoted
-from agentwatchd.core.model.state import WHOLE_TEAM, Incident, Member, Team
-from agentwatchd.core.model.times import FOREVER, rfc3339
+from agentwatchd.core.model.state import WHOLE_TEAM, Member, Team
+from agentwatchd.core.model.times import FOREVER
 from agentwatchd.core.present import views
-from agentwatchd.core.present.explain import (
-    Finding,
-    command_for,
-    explain,
-    explain_incident,
-    what_happened,
-)
-from agentwatchd.core.rules.escalation import ESCALATIONS
+from agentwatchd.core.present.explain import Attention, Finding, attention, explain
+from agentwatchd.core.present.status import changes_at, is_finished, soonest
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import NotFound
@@ -32,22 +25,10 @@ class TeamsQuery(BaseModel):
     finished: bool = Field(True, description="Include one-member teams whose session is over")
 
 
-class Attention(TypedDict):
-    """An open escalation."""
-
-    team: str
-    member: str | None
-    reason: str
-    since: str
-    what: str
-    remedy: str
-    command: str | None
-
-
 class Teams(TypedDict):
     now: float
     last_seq: int
-    valid_until: float | None  # When a pause or a lease next runs out, which writes no record.
+    valid_until: float | None  # When a hold or a lease next runs out, which writes no record.
     hidden: int
     attention: list[Attention]
     teams: list[views.TeamSummary]
@@ -85,56 +66,24 @@ async def get_teams(daemon: Daemon, request: Request) -> Response:
     def look(world: World, now: float) -> Teams:
         asked = list(world.teams.values()) if query.team is None else [find_team(world, query.team)]
         asked.sort(key=lambda team: team.order)  # A restart loads them in any order.
-        teams = [team for team in asked if query.finished or not _is_over(team, now)]
-        attention = [_attention(team, *each) for team in teams for each in _incidents(team)]
+        teams = [team for team in asked if query.finished or not is_finished(team, now)]
+        calls = [each for team in teams for each in attention(team)]
+        valid_until = soonest((at for team in teams for at in _ends(team, now)), now)
         return Teams(
             now=now,
             last_seq=last_seq,
-            valid_until=min((at for team in teams for at in _ends(team) if now < at < FOREVER), default=None),
+            valid_until=valid_until if valid_until < FOREVER else None,
             hidden=len(asked) - len(teams),
-            attention=sorted(attention, key=lambda each: each["since"], reverse=True),
+            attention=sorted(calls, key=lambda each: each["since"], reverse=True),
             teams=[views.team_summary(team, now) for team in teams],
         )
 
     return json_reply(await daemon.engine.read(look))
 
 
-def _is_over(team: Team, now: float) -> bool:
-    """Its one member had a session, and nothing more is to be expected of it."""
-    if team.online or team.stuck or len(team.members) != 1:
-        return False
-    (member,) = team.members.values()
-    if member.escalations or member.paused_until > now or (member.active and member.root_id is None):
-        return False
-    if member.agenda.size and (member.lost or not team.solo):
-        return False
-    return all(map(finished, team.board.tasks.values()))
-
-
-def _incidents(team: Team) -> Iterator[tuple[str | None, str, Incident]]:
-    if team.stuck:
-        yield None, "board_stuck", team.stuck
-    for member in team.members.values():
-        for reason, incident in member.escalations.items():
-            yield member.name, reason, incident
-
-
-def _attention(team: Team, member: str | None, reason: str, incident: Incident) -> Attention:
-    wording = ESCALATIONS[reason]
-    return Attention(
-        team=team.name,
-        member=member,
-        reason=reason,
-        since=rfc3339(incident.since),
-        what=what_happened(reason, incident.detail, incident.snags, most=3),
-        remedy=wording.remedy,
-        command=command_for(wording.command, team.name, member),
-    )
-
-
-def _ends(team: Team) -> Iterator[float]:
+def _ends(team: Team, now: float) -> Iterator[float]:
     yield from team.pauses.values()
-    yield from (member.lease.until for member in team.members.values() if member.lease)
+    yield from (changes_at(member, now) for member in team.members.values())
 
 
 async def get_team(daemon: Daemon, request: Request) -> Response:
@@ -169,9 +118,7 @@ async def get_team_explanation(daemon: Daemon, request: Request) -> Response:
         team = find_team(world, request.path_params["team"])
         return TeamExplanation(
             team=team.name,
-            findings=[explain_incident("board_stuck", team.stuck, team.name, None, now)]
-            if team.stuck
-            else [],
+            findings=explain(team, now),
             members=[_explanation(member, now) for member in team.members.values()],
         )
 

@@ -43,6 +43,15 @@ def test_nudge_says_what_came_of_it(start_daemon, receiver):
     assert "has 4 members; name one" in daemon.cli("nudge", "t").stderr
 
 
+def test_a_refused_nudge_changes_nothing(start_daemon):
+    daemon = start_daemon()
+    daemon.post(task(), event("turn_settled", outcome="interrupted"), event("report", state="still_working"))
+    before = daemon.records()
+    assert outcome(daemon, "nudge", "t") == ("dropped", 5)
+    assert daemon.records() == before
+    assert daemon.member("t", "ana")["hold"] == "interrupted"
+
+
 def test_pauses_of_a_team_and_of_a_member_are_told_apart(start_daemon):
     daemon = start_daemon()
     daemon.post(*stalled("ana"), *stalled("bo"))

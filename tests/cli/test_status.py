@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import time
 
@@ -11,7 +12,9 @@ CONTROLS = "\x1b\x07\x9b\x7f\u202e\r"
 
 
 def row(output, name):
-    return next(line.split() for line in reversed(output.splitlines()) if line.startswith(f"{name} "))
+    return next(
+        re.split("  +", line) for line in reversed(output.splitlines()) if line.startswith(f"{name} ")
+    )
 
 
 def test_the_empty_state_says_what_to_do(start_daemon):
@@ -26,12 +29,34 @@ def test_what_needs_a_person_comes_first(start_daemon):
         *stalled("ana"), task("2", owner="bo"), event("turn_started", "bo"), *storm(time.time(), "zed")
     )
     output = daemon.cli("status").stdout
-    assert output.startswith("Needs a person (1)\n  t/zed  breaker_open")
+    assert output.startswith("Needs a person (1)\n  t/zed  Halted")
     assert "$ agentwatchd reset t/zed\n" in output
     assert [line.split()[0] for line in output.splitlines() if line[:2] == "t/"] == ["t/zed", "t/ana", "t/bo"]
     ana = row(output, "t/ana")
-    assert ana[1:7] + ana[8:] == ["needs_sync", "1", "0", "-", "nudge", "in", "targeted_recovery"]
-    assert row(output, "t/bo")[1:8] == ["working", "1", "0", "busy", "alert", "if", "silent"]
+    assert ana[1:5] + ana[6:] == ["Stalled", "1", "0", "-", "Stopped with work left"]
+    assert ana[5].startswith("Nudge in ")
+    bo = row(output, "t/bo")
+    assert bo[1:5] == ["Working", "1", "0", "Turn open"] and bo[5].startswith("Alert if silent for ")
+
+
+def test_the_command_and_the_page_show_the_same_state(start_daemon):
+    daemon = start_daemon()
+    daemon.post(task(team="busy"), event("turn_started", team="busy"), event("paused", team="busy"))
+    for team in ("paused", "over"):
+        daemon.post(event("session_started", team=team, solo=True), event("session_ended", team=team))
+    daemon.post(event("paused", team="paused"))
+    output = daemon.cli("status").stdout
+    with daemon.http.stream("GET", "/dashboard/api/page") as page:
+        parts = json.loads(next(line for line in page.iter_lines() if line.startswith("data:"))[5:])["parts"]
+    current = {part["order"]: part["team"] for part in parts.values() if part.get("finished") is False}
+    on_page = {
+        f"{current[part['of']]}/ana": (part["status"], part["hold"]["label"])
+        for part in parts.values()
+        if part.get("of") in current
+    }
+    assert on_page == {"busy/ana": ("Working", "Paused"), "paused/ana": ("Caught up", "Paused")}
+    assert on_page == {name: (row(output, name)[1], row(output, name)[4]) for name in on_page}
+    assert "over/ana" not in output
 
 
 def test_finished_one_member_teams_are_hidden_unless_asked_for(start_daemon):

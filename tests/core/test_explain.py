@@ -3,10 +3,11 @@
 import pytest
 
 from agentwatchd.core.model.decisions import Delivery
-from agentwatchd.core.present.explain import explain, explain_incident
+from agentwatchd.core.present.explain import explain
 from agentwatchd.core.rules.activation import MESSAGE_REASONS
 from agentwatchd.core.rules.escalation import ESCALATIONS
 from agentwatchd.core.rules.holds import HOLDS
+from agentwatchd.core.rules.reasons import by_name
 from tests.support.events import event, stalled, storm, task
 from tests.support.story import Story
 
@@ -144,7 +145,7 @@ def test_the_remaining_reasons():
     story.at(0, task("9", owner="gone")).world.advance(360)
     world = story.world
     assert "on its way, because it leads a team" in explain(story.member("lead"), 360)[-1]["text"]
-    stuck = explain_incident("board_stuck", world.team("t").stuck, "t", None, 360)
+    (stuck,) = explain(world.team("t"), 360)
     assert ('task "9"' in stuck["text"], stuck["command"]) == (True, "agentwatchd task list t")
     world.record(Delivery.of(world.decided[0], 360, "undeliverable"))
     world.advance(361)
@@ -162,6 +163,25 @@ def test_a_command_quotes_its_name_and_a_teams_pause_is_resumed_for_the_team():
 def test_a_lead_hears_of_the_notice_that_it_will_be_sent():
     lead = [event("member_joined", "lead", lead=True), event("turn_settled", "lead", background=1)]
     story = Story().at(0, *lead, task("9", owner="gone"))
+    assert "in 30m it is sent a notice" in explain(story.member("lead"), 0)[-1]["text"]
     story.until(400)
+    assert story.view("lead")["next"]["action"] == "notice"
     assert "in 23m20s it is sent a notice" in explain(story.member("lead"), 400)[-1]["text"]
     assert story.until(2000, "notice") == [(1800, "notice", "team_notice")]
+
+
+def test_a_lead_hears_of_the_notice_about_a_teammate_who_is_running_out_of_nudges():
+    lead = [event("member_joined", "lead", lead=True), event("session_started", "lead")]
+    story = Story(nudges_per_fingerprint=1).at(0, *lead, *stalled()).at(100, START, event("turn_settled"))
+    assert "in 5m50s it is sent a notice" in explain(story.member("lead"), 100)[-1]["text"]
+    assert story.until(2000, "notice") == [(450, "notice", "team_notice")]
+
+
+def test_in_shadow_mode_nothing_is_said_to_be_sent():
+    assert "recorded for it, and not sent" in told(ended(), 150, mode="shadow")["cooldown"]["text"]
+    assert "recorded but not sent" in told([START], kind="next", mode="shadow")["turn_hung"]["text"]
+
+
+def test_a_name_is_declared_once():
+    with pytest.raises(ValueError, match="same name"):
+        by_name(*HOLDS.values(), HOLDS["paused"])

@@ -1,12 +1,15 @@
 """Each file of events gives the decisions in expected.json, also if the daemon restarts after every event."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 from agentwatchd.core.model.parsing import parse_lines
 from agentwatchd.core.model.policy import Rulebook
+from agentwatchd.core.model.times import rfc3339
+from agentwatchd.core.present.views import next_action
 from agentwatchd.core.replay import replay, run_until
 from agentwatchd.core.world import World
 from agentwatchd.hosts.catalog import TRAITS
@@ -58,3 +61,25 @@ def test_a_checkpoint_holds_all_that_decides(name):
         world.look_at_everything()
     decisions += run_until(world, world.now + 4 * 3600, ties=True)
     assert decisions == straight_through(name)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_each_step_is_the_one_that_was_shown_as_next(name):
+    world, events = World(Rulebook(hosts=TRAITS)), list(timed_events(name))
+    for (at, event), (next_at, _) in pairwise([*events, (events[-1][0] + 4 * 3600, None)]):
+        world.ingest(event, at := max(at, world.now))
+        world.decided.clear()
+        if next_at <= at:
+            continue
+        list(run_until(world, at, ties=True))
+        world.now = at
+        shown = {member.name: next_action(member, at) for member in world.members()}
+        taken = {}
+        for each in run_until(world, next_at, ties=False):
+            if each.member and each.type in ("nudge", "notice", "escalate"):
+                taken.setdefault(each.member, (rfc3339(each.at), each.type, each.reason))
+        assert taken == {
+            member: (step["at"], step["action"], step["reason"])
+            for member, step in shown.items()
+            if step and step["at"] < rfc3339(next_at)
+        }

@@ -17,17 +17,25 @@ def test_a_nudge_is_sent(daemon, page, visit, receiver, result):
     daemon.post(*stalled())
     visit(daemon, team="t", member="ana")
     page.get_by_role("button", name="Nudge now").dblclick()
-    expect(result).to_contain_text("A nudge is on its way")
+    expect(result).to_contain_text("Nudged t/ana.")
     assert receiver.wait_for()[0].body["reason"] == "manual_retry"
     expect(region(page, "Event log")).to_contain_text("Delivered")
     assert len(daemon.records("nudge_requested")) == 1
+
+
+def test_a_nudge_that_reaches_nobody_is_not_shown_as_sent(start_daemon, page, visit, result):
+    daemon = start_daemon(policy={"settle": "50ms"})
+    daemon.post(*stalled())
+    visit(daemon, team="t", member="ana")
+    press(page, "Nudge now")
+    expect(result).to_contain_text(re.compile("t/ana was not nudged.*could not be delivered"))
 
 
 def test_a_nudge_waits_for_a_turn_to_end(daemon, page, visit, receiver, result):
     daemon.post(task(), event("turn_started"))
     visit(daemon, team="t", member="ana")
     press(page, "Nudge now")
-    expect(result).to_contain_text(re.compile("The nudge has to wait.*It is working"))
+    expect(result).to_contain_text(re.compile("The nudge for t/ana has to wait.*It is working"))
     assert not daemon.records("nudge")
     daemon.post(event("turn_settled"))
     assert receiver.wait_for()[0].body["reason"] == "manual_retry"
@@ -37,7 +45,7 @@ def test_a_nudge_is_dropped_when_nothing_is_open(daemon, page, visit, result):
     daemon.post(event("session_started"))
     visit(daemon, team="t", member="ana")
     press(page, "Nudge now")
-    expect(result).to_contain_text(re.compile("No nudge is sent.*It has nothing to do"))
+    expect(result).to_contain_text(re.compile("t/ana was not nudged.*It has nothing to do"))
 
 
 def test_a_pause_takes_a_duration_and_keeps_it_through_updates(daemon, page, visit, result):
@@ -51,7 +59,7 @@ def test_a_pause_takes_a_duration_and_keeps_it_through_updates(daemon, page, vis
     daemon.post(event("turn_started"))
     expect(page.get_by_text("Working", exact=True)).to_be_visible()
     page.keyboard.type("30m\n")
-    expect(result).to_contain_text("Paused for 1h30m")
+    expect(result).to_contain_text("Paused t/ana for 1h30m")
     (pause,) = daemon.records("paused")
     assert pause["until"] - pause["received"] == pytest.approx(5400)
 
@@ -73,9 +81,16 @@ def test_a_team_is_paused_and_resumed(daemon, page, visit, result):
     daemon.post(event("paused"))
     row(page, "ana").get_by_role("link").click()
     press(page, "Resume")
-    expect(result).to_contain_text(re.compile("Still paused.*Its whole team is paused"))
+    expect(result).to_contain_text(re.compile("still paused, because its whole team is"))
     press(page, "Resume team")
     expect(result).to_contain_text("Resumed")
+    assert daemon.member("t", "ana")["hold"] is None
+
+
+def test_resuming_a_team_of_one_resumes_its_member_as_the_command_does(daemon):
+    daemon.post(*stalled(), event("paused"))
+    reply = daemon.http.post("/dashboard/api/actions", json={"action": "resume", "team": "t"}).json()
+    assert (reply["done"], reply["text"]) == (True, "Resumed t.")
     assert daemon.member("t", "ana")["hold"] is None
 
 
@@ -84,7 +99,7 @@ def test_the_breaker_is_reset_from_the_overview(daemon, page, visit, result):
     visit(daemon)
     expect(row(page, "ana")).to_contain_text("Halted")
     press(page, "Reset breaker")
-    expect(result).to_contain_text("The breaker is reset")
+    expect(result).to_contain_text("Reset the breaker of t/ana")
     expect(region(page, "Needs a person")).to_be_hidden()
     assert daemon.member("t", "ana")["breakers"] == []
 

@@ -10,10 +10,9 @@ from pydantic_core import to_json
 from agentwatchd.core.model.parsing import parse_json
 from agentwatchd.core.model.policy import Rulebook
 from agentwatchd.core.model.times import format_duration
-from agentwatchd.core.present.explain import explain
-from agentwatchd.core.rules.holds import HOLDS
+from agentwatchd.core.present.explain import explain, sentences
 from agentwatchd.core.world import World
-from agentwatchd.web.dashboard.wording import sentence
+from agentwatchd.web.dashboard.rows import sentence_part
 from tests.dashboard.browsing import page_updates
 from tests.support.events import event, stalled, storm, task
 
@@ -80,10 +79,6 @@ def test_a_reload_of_the_settings_redraws(daemon):
         assert first(updates, bool)["next"]["action"] == "shadow_nudge"
 
 
-def test_every_hold_has_a_label():
-    assert all(hold.label for hold in HOLDS.values())
-
-
 def test_each_duration_in_a_sentence_is_left_for_the_page_to_count():
     world, now = World(Rulebook()), 1017.0
     events = [
@@ -98,8 +93,8 @@ def test_each_duration_in_a_sentence_is_left_for_the_page_to_count():
     world.advance(now)
     counted = set()
     for member in world.members():
-        for finding in explain(member, now):
-            if (split := sentence(finding, member))["at"]:
+        for finding, sentence in zip(explain(member, now), sentences(member, now), strict=True):
+            if (split := sentence_part(sentence))["at"]:
                 length = format_duration(abs(datetime.fromisoformat(split["at"]).timestamp() - now))
                 assert split["text"] + length + split["tail"] == finding["text"]
                 counted.add((finding["kind"], finding["name"]))

@@ -1,5 +1,6 @@
 """Members and teams as the API, the commands and the dashboard show them."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import WithJsonSchema
@@ -11,12 +12,21 @@ from agentwatchd.core.model.events import Task
 from agentwatchd.core.model.policy import Mode
 from agentwatchd.core.model.state import WHOLE_TEAM, Incident, Member, State, Team
 from agentwatchd.core.model.times import FOREVER, LONG_AGO, rfc3339
+from agentwatchd.core.present.status import is_finished, open_breakers, status_of
+from agentwatchd.core.present.words import Tone
 from agentwatchd.core.rules import escalation
-from agentwatchd.core.rules.activation import evaluate
-from agentwatchd.core.rules.holds import HOLDS
+from agentwatchd.core.rules.activation import MESSAGE_REASONS
+from agentwatchd.core.rules.escalation import BOARD_STUCK, ESCALATIONS
+from agentwatchd.core.rules.holds import HOLDS, Hold, holds_on
 from agentwatchd.core.rules.plans import Action, plan_for
 
 HoldName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(HOLDS)})]
+_ACTIONS: dict[Action, str] = {
+    "nudge": "Nudge",
+    "shadow_nudge": "Shadow nudge",
+    "notice": "Notice",
+    "escalate": "Alert",
+}
 
 
 class NextAction(TypedDict):
@@ -24,12 +34,23 @@ class NextAction(TypedDict):
 
     action: Literal[Action, "deliver"]
     reason: str
+    label: str  # What to show before the time left.
+    because: str
     at: str
     in_seconds: float
 
 
+class HeldBy(TypedDict):
+    """The first hold, or else the member's own report, whose name is `lease`."""
+
+    name: str
+    label: str
+    until: str | None
+
+
 class EscalationView(TypedDict):
     reason: str
+    label: str
     since: str
     raised_at: str
     snags: list[StuckTask]
@@ -68,8 +89,11 @@ class MemberSummary(TypedDict):
     host: str
     lead: bool
     state: State
+    status: str  # In plain words, which may change between releases.
+    tone: Tone
     hold: HoldName | None
     hold_until: str | None
+    held_by: HeldBy | None
     agenda_size: int
     next: NextAction | None
     nudges: NudgeCounts
@@ -112,6 +136,7 @@ class TeamSummary(TypedDict):
     mode: Mode
     solo: bool
     paused: bool
+    finished: bool
     board_source: str | None
     task_count: int
     escalations: list[EscalationView]
@@ -126,28 +151,70 @@ def moment(at: float) -> str | None:
     return rfc3339(at) if LONG_AGO < at < FOREVER else None
 
 
+def incidents(subject: Member | Team) -> dict[str, Incident]:
+    """The open escalations, by reason."""
+    if isinstance(subject, Member):
+        return subject.escalations
+    return {BOARD_STUCK: subject.stuck} if subject.stuck else {}
+
+
+def shown_hold(name: str, team: Team) -> Hold:
+    """The hold's row, in words that are true of the team's mode."""
+    hold = HOLDS[name]
+    if hold.follows_nudge and team.mode == "shadow":
+        return replace(hold, label="Nudged in shadow", says="A nudge was recorded for it, and not sent")
+    return hold
+
+
+def _held_by(member: Member, hold: str | None, until: float, now: float) -> HeldBy | None:
+    if hold and member.active:
+        return HeldBy(name=hold, label=shown_hold(hold, member.team).label, until=moment(until))
+    if member.lease and member.lease.until > now:
+        return HeldBy(name="lease", label="Its own report", until=moment(member.lease.until))
+    return None
+
+
 def next_action(member: Member, now: float) -> NextAction | None:
-    if member.outstanding:
-        return NextAction(action="deliver", reason=member.outstanding.reason, at=rfc3339(now), in_seconds=0)
+    if message := member.outstanding:
+        because = MESSAGE_REASONS[message.reason].label
+        return NextAction(
+            action="deliver",
+            reason=message.reason,
+            label="Sending",
+            because=because,
+            at=rfc3339(now),
+            in_seconds=0,
+        )
     plan = plan_for(member, escalation.causes(member, now), now)
     if plan.at >= FOREVER:
         return None
+    is_alert = plan.action == "escalate"
+    what = "Shadow alert" if is_alert and member.team.mode == "shadow" else _ACTIONS[plan.action]
+    is_routine = is_alert and ESCALATIONS[plan.reason].hung
     return NextAction(
-        action=plan.action, reason=plan.reason, at=rfc3339(plan.at), in_seconds=round(plan.at - now, 3)
+        action=plan.action,
+        reason=plan.reason,
+        label=f"{what} if silent for" if is_routine else f"{what} in",
+        because="" if is_routine else (ESCALATIONS if is_alert else MESSAGE_REASONS)[plan.reason].label,
+        at=rfc3339(plan.at),
+        in_seconds=round(plan.at - now, 3),
     )
 
 
 def member_summary(member: Member, now: float) -> MemberSummary:
-    verdict, budgets = evaluate(member, now), member.budgets
-    hold = verdict.hold
+    status, budgets = status_of(member, now), member.budgets
+    hold, until = next(iter(holds_on(member, now).items()), (None, FOREVER))
     return MemberSummary(
         team=member.team.name,
         member=member.name,
         host=member.host,
         lead=member.lead,
         state=member.state(now),
+        status=status.label,
+        tone=status.tone,
         hold=hold,
-        hold_until=moment(verdict.holds[hold]) if hold else None,
+        hold_until=moment(until),
+        held_by=_held_by(member, hold, until, now),
         agenda_size=member.agenda.size,
         next=next_action(member, now),
         nudges=NudgeCounts(
@@ -163,10 +230,9 @@ def member_summary(member: Member, now: float) -> MemberSummary:
                 tripped_at=rfc3339(session.breaker.tripped_at),
                 until=moment(session.breaker.open_until),
             )
-            for session in member.tripped.values()
-            if session is member.root or session.breaker.open_until > now
+            for session in open_breakers(member, now)
         ],
-        escalations=[_escalation(reason, incident) for reason, incident in member.escalations.items()],
+        escalations=_escalations(member),
     )
 
 
@@ -179,7 +245,7 @@ def member_view(member: Member, now: float) -> MemberView:
         fingerprint=member.agenda.fingerprint,
         agenda=member.agenda.entries(member.team.board.tasks),
         diagnostics=[*(stall if member.stall else ()), *member.escalations],
-        holds=list(evaluate(member, now).holds),
+        holds=list(holds_on(member, now)),
         lease_until=rfc3339(lease.until) if lease else None,
         note=member.lease.note if member.lease else None,
         last_event_at=moment(member.last_event_at),
@@ -207,9 +273,10 @@ def team_summary(team: Team, now: float) -> TeamSummary:
         mode=team.mode,
         solo=team.solo,
         paused=team.pauses.get(WHOLE_TEAM, LONG_AGO) > now,
+        finished=is_finished(team, now),
         board_source=team.board.source,
         task_count=len(team.board.tasks),
-        escalations=[_escalation("board_stuck", team.stuck)] if team.stuck else [],
+        escalations=_escalations(team),
         members=[member_summary(member, now) for member in team.members.values()],
     )
 
@@ -246,10 +313,14 @@ def _holder(team: Team, task: Task) -> HeldUpBy:
     return HeldUpBy(task=task.id, member=team.members[key].name if key in team.members else key or None)
 
 
-def _escalation(reason: str, incident: Incident) -> EscalationView:
-    return EscalationView(
-        reason=reason,
-        since=rfc3339(incident.since),
-        raised_at=rfc3339(incident.raised_at),
-        snags=incident.snags,
-    )
+def _escalations(subject: Member | Team) -> list[EscalationView]:
+    return [
+        EscalationView(
+            reason=reason,
+            label=ESCALATIONS[reason].label,
+            since=rfc3339(incident.since),
+            raised_at=rfc3339(incident.raised_at),
+            snags=incident.snags,
+        )
+        for reason, incident in incidents(subject).items()
+    ]

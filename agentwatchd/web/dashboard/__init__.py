@@ -7,8 +7,8 @@ from starlette.types import ASGIApp
 from agentwatchd.core.model.names import Label, Name
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.web.access import DASHBOARD_API
+from agentwatchd.web.actions import post_action
 from agentwatchd.web.dashboard import signin
-from agentwatchd.web.dashboard.actions import Action, Result, post_action
 from agentwatchd.web.dashboard.board import Board, Feed
 from agentwatchd.web.dashboard.detail import Detail
 from agentwatchd.web.dashboard.files import get_file
@@ -39,6 +39,6 @@ ENDPOINTS = [
     Endpoint("GET", "/", "open", get_file),
     Endpoint("GET", "/dashboard/{name}", "open", get_file),
     Endpoint("GET", f"{DASHBOARD_API}/page", "operator", get_page, query=PageQuery),
-    Endpoint("POST", f"{DASHBOARD_API}/actions", "operator", post_action, body=Action, reply=Result),
+    Endpoint("POST", f"{DASHBOARD_API}/actions", "operator", post_action),
     *signin.ENDPOINTS,
 ]

@@ -10,11 +10,11 @@ from agentwatchd.core.model.agenda import finished, under_review
 from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.state import Team
 from agentwatchd.core.present.messages import WHY_STUCK
+from agentwatchd.core.present.status import is_stalled
 from agentwatchd.core.present.views import task_view
 from agentwatchd.core.world import World
 from agentwatchd.journal.transaction import Transaction
 from agentwatchd.web.dashboard.live import Canvas, Log, Panel
-from agentwatchd.web.dashboard.wording import is_stalled
 
 COLUMNS = ("pending", "in_progress", "review", "done")
 FEED_LENGTH = 300
@@ -58,10 +58,10 @@ class Board(Panel):
             return
         self._marks, tasks = marks, team.board.tasks
         stalls = {item.task: member.name for member in stalled for item in member.agenda}
-        snags = {snag["task"]: WHY_STUCK[snag["kind"]] for snag in team.stuck.snags} if team.stuck else {}
+        stuck = {each["task"]: WHY_STUCK[each["kind"]] for each in team.stuck.snags} if team.stuck else {}
         names = set()
         for column, ids in self._columns.items():
-            ranked = chain(filter(snags.__contains__, ids), filter(stalls.__contains__, ids), ids)
+            ranked = chain(filter(stuck.__contains__, ids), filter(stalls.__contains__, ids), ids)
             shown = list(islice(_without_repeats(ranked), self._cards))
             canvas.put(f"column/{column}", {"count": len(ids), "cards": shown})
             for task in map(tasks.__getitem__, shown):
@@ -75,7 +75,7 @@ class Board(Panel):
                     if column == "done"
                     else [id_ for id_ in task.blocked_by if id_ not in tasks],
                     "stalled": stalls.get(task.id),
-                    "snag": snags.get(task.id),
+                    "stuck": stuck.get(task.id),
                 }
                 names.add(name := f"card/{task.id}")
                 canvas.put(name, card)

@@ -5,14 +5,13 @@ from functools import partial
 from agentwatchd.core.lookup import find_member
 from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.names import name_key
-from agentwatchd.core.present.explain import explain
+from agentwatchd.core.present.explain import sentences
 from agentwatchd.core.present.messages import owed
 from agentwatchd.core.present.views import member_view
 from agentwatchd.core.world import World
 from agentwatchd.journal.transaction import Transaction
 from agentwatchd.web.dashboard.live import Canvas, Log, Panel
-from agentwatchd.web.dashboard.rows import member_row, team_row
-from agentwatchd.web.dashboard.wording import sentence
+from agentwatchd.web.dashboard.rows import member_row, sentence_part, team_row
 
 HISTORY_LENGTH = 2000
 MOST_ITEMS, MOST_SESSIONS = 100, 20
@@ -49,7 +48,7 @@ class Detail(Panel):
         sessions = sorted(view["sessions"], key=lambda each: (each["root"], each["live"]))[::-1]
         canvas.put("team", team)
         canvas.put("member", row)
-        canvas.put("findings", [sentence(finding, member) for finding in explain(member, now)])
+        canvas.put("findings", [sentence_part(each) for each in sentences(member, now)])
         canvas.put("agenda", [{**entry, "owed": owed(entry)} for entry in view["agenda"][:MOST_ITEMS]])
         canvas.put("sessions", {"count": len(sessions), "shown": sessions[:MOST_SESSIONS]})
         canvas.put("note", view["note"])

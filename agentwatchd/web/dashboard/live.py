@@ -10,12 +10,12 @@ from pydantic_core import from_json, to_json
 
 from agentwatchd.core.model.policy import Rulebook
 from agentwatchd.core.model.times import DAY, FOREVER
+from agentwatchd.core.present.records import headline
 from agentwatchd.core.world import World
 from agentwatchd.errors import NotFound
 from agentwatchd.journal.engine import Engine, Round, Unavailable
 from agentwatchd.journal.store import Shown
 from agentwatchd.journal.transaction import Transaction
-from agentwatchd.web.dashboard.wording import headline
 
 T = TypeVar("T")
 

@@ -1,26 +1,33 @@
-"""One team or one member, as a line on a page. Each comes with the time at which it goes out of date."""
+"""One team or one member, as a line on a page. Each comes with the time at which it goes out of date.
 
-from collections.abc import Iterable
+A line holds times and never durations, so that it stays the same while the page counts.
+"""
+
 from typing import Any
 
-from agentwatchd.core.model.state import WHOLE_TEAM, Incident, Member, Team
-from agentwatchd.core.model.times import FOREVER, LONG_AGO, MINUTE
+from agentwatchd.core.model.state import WHOLE_TEAM, Member, Team
+from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.core.present import views
-from agentwatchd.core.present.explain import explain_incident
+from agentwatchd.core.present.explain import Sentence, escalations
+from agentwatchd.core.present.status import changes_at, is_finished, soonest
 from agentwatchd.core.rules.escalation import ESCALATIONS
-from agentwatchd.core.rules.holds import holds_on
-from agentwatchd.web.dashboard.wording import hold_label, sentence, status
 
 Part = dict[str, Any]
 
 _LIMITS = {"nudges_per_fingerprint", "daily_limit", "storm_steps", "storm_window"}
 # For this long after an event, a working member's line shows no countdown, which each step would move.
 LIVELY_FOR = 30.0
-LINGERS_FOR = 10 * MINUTE  # A lone member with nothing to do stays in sight for this long.
 
 
-def soonest(times: Iterable[float], now: float) -> float:
-    return min((at for at in times if at > now), default=FOREVER)
+def sentence_part(sentence: Sentence) -> Part:
+    at = None if sentence.counts is None else views.moment(sentence.counts)
+    return {
+        "kind": sentence.kind,
+        "name": sentence.name,
+        "text": sentence.text,
+        "at": at,
+        "tail": sentence.tail,
+    }
 
 
 def _pause(team: Team, key: str, now: float) -> Part | None:
@@ -28,9 +35,10 @@ def _pause(team: Team, key: str, now: float) -> Part | None:
     return {"until": views.moment(until)} if until > now else None
 
 
-def _attention(reason: str, incident: Incident, team: Team, member: str | None, now: float) -> Part:
-    finding = explain_incident(reason, incident, team.name, member, now)
-    return {**sentence(finding), "action": ESCALATIONS[reason].command}
+def _attention(subject: Member | Team) -> list[Part]:
+    return [
+        {**sentence_part(each), "action": ESCALATIONS[each.name].command} for each in escalations(subject)
+    ]
 
 
 def team_row(team: Team, now: float) -> tuple[Part, float]:
@@ -39,11 +47,12 @@ def team_row(team: Team, now: float) -> tuple[Part, float]:
         "team": team.name,
         "mode": team.mode,
         "alone": len(team.members) == 1 and (team.solo or not team.board.tasks),
+        "finished": is_finished(team, now),
         "online": bool(team.online),
         "pause": _pause(team, WHOLE_TEAM, now),
         "source": team.board.source,
         "tasks": len(team.board.tasks),
-        "attention": [_attention("board_stuck", team.stuck, team, None, now)] if team.stuck else [],
+        "attention": _attention(team),
         "limits": team.policy.model_dump(include=_LIMITS),
     }
     return row, soonest([team.pauses.get(WHOLE_TEAM, LONG_AGO)], now)
@@ -51,18 +60,11 @@ def team_row(team: Team, now: float) -> tuple[Part, float]:
 
 def member_row(member: Member, now: float) -> tuple[Part, float]:
     team, policy, summary = member.team, member.team.policy, views.member_summary(member, now)
-    hold, coming = summary["hold"], summary["next"]
     lively_until = member.last_event_at + min(
         LIVELY_FOR, policy.turn_hung_after / 2, policy.tool_hung_after / 2
     )
     lively = bool(member.busy) and not member.asking and not member.escalations and now < lively_until
-    lingers_until = member.last_event_at + LINGERS_FOR
-    if member.root:
-        finished = not (member.agenda.size or member.busy) and now >= lingers_until
-    else:
-        finished = not member.agenda.size or (team.solo and not member.lost)
-    lease_until = member.lease.until if member.lease else LONG_AGO
-    label, tone = status(member, now)
+    coming = summary["next"]
     row = {
         "order": member.order,
         "of": team.order,
@@ -70,35 +72,21 @@ def member_row(member: Member, now: float) -> tuple[Part, float]:
         "host": member.host,
         "lead": member.lead,
         "state": summary["state"],
-        "status": label,
-        "tone": tone,
+        "status": summary["status"],
+        "tone": summary["tone"],
         "lively": lively,
-        "finished": finished and not member.escalations,
         "open": member.agenda.size,
         "first": next((entry["subject"] for entry in member.agenda.entries(team.board.tasks, 1)), None),
-        "hold": hold and {"name": hold, "label": hold_label(hold, team), "until": summary["hold_until"]},
-        "lease_until": views.moment(lease_until) if lease_until > now else None,
+        "hold": summary["held_by"],
         "pause": _pause(team, member.key, now),
         "next": None if lively or not coming else _next(coming),
         "nudges": summary["nudges"],
         "breakers": summary["breakers"],
-        "attention": [
-            _attention(reason, incident, team, member.name, now)
-            for reason, incident in member.escalations.items()
-        ],
+        "attention": _attention(member),
     }
-    endings = [
-        *holds_on(member, now).values(),
-        *(session.breaker.open_until for session in member.tripped.values()),
-        *(at + policy.daily_window for at in member.budgets.sent_at),
-        lease_until,
-        team.pauses.get(member.key, LONG_AGO),
-        lively_until if lively else LONG_AGO,
-        lingers_until if member.root and not member.agenda.size else LONG_AGO,
-    ]
-    return row, soonest(endings, now)
+    return row, soonest([changes_at(member, now), lively_until if lively else LONG_AGO], now)
 
 
 def _next(coming: views.NextAction) -> Part:
     at = None if coming["action"] == "deliver" else coming["at"]
-    return {"action": coming["action"], "reason": coming["reason"], "at": at}
+    return {"action": coming["action"], "reason": coming["reason"], "label": coming["label"], "at": at}

@@ -22,23 +22,28 @@ export function button(action, target, { label = LABELS[action], primary = false
   return h("button", { type: "button", class: primary ? "primary" : null, onclick }, label);
 }
 
-const send = async (request) => show(nameOf(request), await post("actions", request));
+async function send(request) {
+  // The daemon stays a few seconds to see how a nudge ends.
+  if (request.action === "nudge") show(`Asking for a nudge for ${nameOf(request)}…`, "", "quiet");
+  const { text, findings, done } = await post("actions", request);
+  show(text, findings.map((finding) => finding.text).join(" "), done ? "good" : "warn");
+}
 
 const reasonOf = (error) => (error instanceof Refused ? error.message : "The daemon did not answer.");
-const showFailure = (error) => show("", { title: "Not confirmed", text: reasonOf(error), failed: true });
+const showFailure = (error) => show("Not confirmed", reasonOf(error), "bad");
 
-function show(name, { done, title, text, failed }) {
+function show(title, text, tone) {
   const hide = () => patch(results, []);
   patch(results, [
     h(
       "div.result",
-      { class: failed ? "bad" : done ? "good" : "warn" },
-      h("div", h("strong", title), name && h("span.dim", ` · ${name}`), text && h("p", text)),
+      { class: tone },
+      h("div", h("strong", title), text && h("p", text)),
       h("button.plain", { type: "button", "aria-label": "Dismiss", onclick: hide }, "×"),
     ),
   ]);
   clearTimeout(hideTimer);
-  if (done) hideTimer = setTimeout(hide, SHOWN_FOR); // Bad news stays until it is dismissed.
+  if (tone === "good") hideTimer = setTimeout(hide, SHOWN_FOR); // Bad news stays until it is dismissed.
 }
 
 function askHowLong(target) {

@@ -1,7 +1,7 @@
 // A member's timeline and step rate, on one time axis.
 
 import { h } from "./dom.js";
-import * as ui from "./pieces.js";
+import * as ui from "./components.js";
 import { MOST_RECORDS } from "./records.js";
 import { spansOf, stepRates } from "./spans.js";
 import { clock, duration, now, timeOf } from "./time.js";

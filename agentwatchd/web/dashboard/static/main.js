@@ -4,7 +4,7 @@ import { follow, hasPass, signIn, signOut } from "./api.js";
 import { h, patch } from "./dom.js";
 import { memberPage } from "./member.js";
 import { overview } from "./overview.js";
-import { linkTo } from "./pieces.js";
+import { linkTo } from "./components.js";
 import { MOST_RECORDS } from "./records.js";
 import { teamPage } from "./team.js";
 import { clock, followClock, now } from "./time.js";

@@ -3,7 +3,7 @@
 import { button } from "./actions.js";
 import { activity } from "./charts.js";
 import { h } from "./dom.js";
-import * as ui from "./pieces.js";
+import * as ui from "./components.js";
 import { eventLog } from "./records.js";
 
 const KINDS = { state: "State", evidence: "Evidence", hold: "Hold", escalation: "Needs you", next: "Next" };

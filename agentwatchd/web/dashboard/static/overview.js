@@ -1,7 +1,7 @@
 // The first page: what needs a person, then every member.
 
 import { h } from "./dom.js";
-import * as ui from "./pieces.js";
+import * as ui from "./components.js";
 
 const ROWS_AT_ONCE = 150;
 const ROWS_PER_TEAM = 25;
@@ -12,9 +12,8 @@ export function overview({ parts, view, redraw }) {
   if (!teams.length) return { title: "No agents yet", body: firstSteps() };
   view.rowsShown ??= ROWS_AT_ONCE;
 
-  const isFinished = (team) => team.alone && team.members[0]?.finished;
-  const current = teams.filter((team) => !isFinished(team));
-  const finished = teams.filter(isFinished).reverse();
+  const current = teams.filter((team) => !team.finished);
+  const finished = teams.filter((team) => team.finished).reverse();
   const members = current.flatMap((team) => team.members);
   const needy = [...current, ...members].reduce((sum, each) => sum + each.attention.length, 0);
   const headline = needy
@@ -163,7 +162,7 @@ function firstSteps() {
       step(
         "Connect a host",
         "agentwatchd connect claude",
-        "Or codex, opencode, gemini or copilot. It shows each change before making it.",
+        "Or another host that its --help names. It shows each change before making it.",
       ),
       step("Start a session, as you always do", null, "It appears here by itself."),
       step(

@@ -1,7 +1,7 @@
 // Journal records as a team's feed and as a member's log. Decisions arrive worded by the daemon.
 
 import { h } from "./dom.js";
-import * as ui from "./pieces.js";
+import * as ui from "./components.js";
 import { clock, since } from "./time.js";
 
 export const MOST_RECORDS = 2000;

@@ -1,7 +1,7 @@
 // A team: its members, and its board beside the feed of what was decided.
 
 import { h } from "./dom.js";
-import * as ui from "./pieces.js";
+import * as ui from "./components.js";
 import { feed } from "./records.js";
 
 const COLUMNS = { pending: "Pending", in_progress: "In progress", review: "Review", done: "Done" };
@@ -96,7 +96,7 @@ function card(task) {
   const mark = (tone, ...text) => h("p.mark", { class: tone }, text);
   return h(
     "li.card",
-    { key: task.id, class: task.snag ? "bad" : task.stalled ? "warn" : task.finished ? "done" : null },
+    { key: task.id, class: task.stuck ? "bad" : task.stalled ? "warn" : task.finished ? "done" : null },
     h("p.subject", { title: task.subject, dir: "auto" }, task.subject || "Untitled"),
     h(
       "p.byline",
@@ -104,7 +104,7 @@ function card(task) {
       task.owner ? h("bdi.owner", task.owner) : h("span.dim", "No owner"),
     ),
     task.stalled && mark("warn", h("bdi", task.stalled), " has stalled"),
-    task.snag && mark("bad", h("b", "Stuck: "), task.snag),
+    task.stuck && mark("bad", h("b", "Stuck: "), task.stuck),
     task.review && mark(reviewTone, reviewText, " ", h("bdi", task.review.reviewer || "a reviewer")),
     task.needs_clarification && mark("warn", `Needs the ${task.needs_clarification}’s answer`),
     task.blocked_by.length > 0 &&

@@ -1,26 +1,27 @@
-"""The reply of `/v1/teams` as the lines that `status` prints."""
+"""The reply of `/v1/teams` as the lines that `status` prints. The words in them are the presenter's."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
-from agentwatchd.cli.common import counted, full_name
+from agentwatchd.cli.common import counted
 from agentwatchd.cli.table import Style, columns, command_line, paint, paragraph, screen_width
 from agentwatchd.core.model.names import printable
 from agentwatchd.core.model.times import format_duration
+from agentwatchd.core.present.words import Tone, full_name
 
 Json = dict[str, Any]
 
 MOST_CALLS = 5  # Spelled out in sentences. The table marks them all.
 _HEADER = ("MEMBER", "STATE", "OPEN", "NUDGES", "HOLD", "NEXT", "BECAUSE")
-_ACTIONS = {"nudge": "nudge", "shadow_nudge": "shadow nudge", "notice": "notice", "escalate": "alert"}
+_STYLES: dict[Tone, Style] = {"bad": "red", "warn": "yellow", "info": "", "good": "", "quiet": "dim"}
 _FIRST_STEPS = (
-    ("agentwatchd connect claude", "or codex, opencode, gemini, copilot"),
+    ("agentwatchd connect claude", "or another host that its --help names"),
     ("agentwatchd doctor", "if a new session does not appear here"),
     ("agentwatchd demo", "to watch a scripted team first"),
 )
 
 
-def seconds_of(moment: str) -> float:
+def _seconds_of(moment: str) -> float:
     return datetime.fromisoformat(moment).timestamp()
 
 
@@ -63,8 +64,8 @@ def _attention(calls: list[Json], now: float, most: int) -> list[str]:
     lines = [paint(f"Needs a person ({len(calls):,})", "red")]
     for call in calls[:most]:
         name = paint(printable(full_name(call["team"], call["member"])), "bold")
-        age = format_duration(round(now - seconds_of(call["since"])))
-        lines.append(f"  {name}  " + paint(f"{call['reason']}, for {age}", "dim"))
+        age = format_duration(round(now - _seconds_of(call["since"])))
+        lines.append(f"  {name}  " + paint(f"{call['label']}, for {age}", "dim"))
         lines += paragraph(f"{call['what']}. {call['remedy']}.", indent=4)
         lines.append(command_line(call["command"], indent=4))
     if len(calls) > most:
@@ -72,52 +73,36 @@ def _attention(calls: list[Json], now: float, most: int) -> list[str]:
     return [*lines, ""]
 
 
-def _urgency(member: Json) -> tuple[bool, ...]:
-    return not member["escalations"], not _awaits_nudge(member), _is_away(member)
-
-
-def _awaits_nudge(member: Json) -> bool:
-    return bool(member["next"] and member["next"]["action"] != "escalate")
-
-
-def _is_away(member: Json) -> bool:
-    return bool(member["state"] == "inactive" or member["hold"] == "offline")
+def _urgency(member: Json) -> tuple[bool, bool, int]:
+    return not member["escalations"], member["hold"] == "offline", get_args(Tone).index(member["tone"])
 
 
 def _style(member: Json) -> Style:
-    if member["escalations"]:
-        return "red"
-    return "yellow" if _awaits_nudge(member) else "dim" if _is_away(member) else ""
+    return "red" if member["escalations"] else _STYLES[member["tone"]]
 
 
 def _row(member: Json, now: float) -> tuple[str, ...]:
-    hold, coming = member["hold"] or "-", member["next"]
-    working = hold == "busy" and member["state"] != "inactive"
-    if member["hold_until"]:
-        hold += f" {_time_left(member['hold_until'], now)}"
+    hold, coming = member["held_by"], member["next"]
     if member["escalations"] and (not coming or coming["action"] == "escalate"):
-        next_, reason = "needs a person", ", ".join(each["reason"] for each in member["escalations"])
-    elif coming is None:
-        next_, reason = "-", ""
-    elif coming["action"] == "deliver":
-        next_, reason = "sending", coming["reason"]
-    elif coming["reason"] in ("turn_hung", "tool_hung"):  # Every healthy turn has one of these ahead.
-        next_, reason = f"alert if silent {_time_left(coming['at'], now)}", ""
+        next_, because = "Needs a person", ", ".join(each["label"] for each in member["escalations"])
+    elif coming:
+        next_ = _timed(coming["label"], None if coming["action"] == "deliver" else coming["at"], now)
+        because = coming["because"]
     else:
-        next_, reason = f"{_ACTIONS[coming['action']]} in {_time_left(coming['at'], now)}", coming["reason"]
+        next_, because = "-", ""
     return (
-        f"{member['team']}/{member['member']}",
-        "working" if working else member["state"],
+        full_name(member["team"], member["member"]),
+        member["status"],
         str(member["agenda_size"]),
         str(member["nudges"]["total"]),
-        hold,
+        _timed(hold["label"], hold["until"], now) if hold else "-",
         next_,
-        reason,
+        because,
     )
 
 
-def _time_left(moment: str, now: float) -> str:
-    return format_duration(round(seconds_of(moment) - now))
+def _timed(label: str, until: str | None, now: float) -> str:
+    return f"{label} {format_duration(round(_seconds_of(until) - now))}" if until else label
 
 
 def _footer(overview: Json, member_count: int) -> list[str]:

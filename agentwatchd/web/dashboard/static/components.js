@@ -11,7 +11,6 @@ const HOSTS = {
   gemini: "Gemini CLI",
   copilot: "Copilot CLI",
 };
-const NEXT = { nudge: "Nudge", shadow_nudge: "Shadow nudge", notice: "Notice", escalate: "Tell a person" };
 const MODES = {
   shadow: ["Shadow mode", "Decisions are recorded and shown, but nothing is sent or halted."],
   auto: ["Auto mode", "Early nudges stay in shadow until the team has been observed for long enough."],
@@ -21,7 +20,7 @@ const numbers = new Intl.NumberFormat("en");
 
 export const number = (value) => numbers.format(value);
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const hostName = (host) => HOSTS[host];
+export const hostName = (host) => (host === "generic" ? null : (HOSTS[host] ?? host));
 export const byOrder = (one, other) => one.order - other.order;
 export const tag = (text, tone = "quiet", title = null) => h("span.tag", { class: tone, title }, text);
 export const state = (member) => h("span.state", { class: member.tone }, member.status);
@@ -169,29 +168,25 @@ function memberRow(team, member, withTeam) {
           member.open > 1 && h("span.dim", `+${number(member.open - 1)}`),
         ),
     ),
-    h("td.hold-cell", { title: member.hold?.name }, hold(member)),
-    h("td.next-cell", { title: member.next?.reason }, next(team, member)),
+    h("td.hold-cell", { title: member.hold?.name }, hold(member.hold)),
+    h("td.next-cell", { title: member.next?.reason }, next(member)),
     h("td.nudges-cell", nudges(team, member)),
     h("td.breaker-cell", { class: member.breakers.length ? "is-open" : null }, breaker(member)),
   );
 }
 
-function hold(member) {
-  const shown = member.hold ?? (member.lease_until && { label: "Its own report", until: member.lease_until });
-  if (!shown) return null;
-  return h(
+const hold = (shown) =>
+  shown &&
+  h(
     "span",
     { class: shown.name === "busy" ? "dim" : null },
     shown.label,
     shown.until && h("span.dim", " · ", until(shown.until)),
   );
-}
 
-function next(team, { next, lively }) {
+function next({ next, lively }) {
   if (!next) return lively && h("span.dim", "Left alone");
-  if (!next.at) return h("span.nudge", "Sending…");
-  const label = next.action === "escalate" && team.mode === "shadow" ? "Shadow alert" : NEXT[next.action];
-  return h("span", { class: next.action }, label, " in ", until(next.at));
+  return h("span", { class: next.action }, next.label, next.at ? [" ", until(next.at)] : "…");
 }
 
 export function nudges(team, { nudges }) {
