@@ -28,6 +28,7 @@ from agentwatchd.core.model.events import Event
 from agentwatchd.core.model.names import name_key, printable
 from agentwatchd.core.model.parsing import BadEvent, ReplayClock, parse_lines, require_known_host
 from agentwatchd.core.model.times import rfc3339
+from agentwatchd.core.present.words import full_name
 from agentwatchd.hosts.catalog import TRAITS
 
 Shown = Stall | Nudge | Escalate | Trip | Refuse

@@ -141,7 +141,7 @@ def test_shadow_decisions_are_labelled(start_daemon, page, visit):
     daemon.post(*stalled(), event("turn_started", "bo"), *storm(time.time(), "bo"))
     visit(daemon, team="t", member="ana")
     press(page, "Nudge now")
-    expect(page.get_by_role("status")).to_contain_text("Recorded, not sent")
+    expect(page.get_by_role("status")).to_contain_text("recorded but not sent")
     page.get_by_role("link", name="t", exact=True).click()
     expect(region(page, "Feed").get_by_role("listitem")).to_contain_text(
         [re.compile("Would have nudged.*ana.*Shadow"), re.compile("Would have halted.*bo.*Shadow")]
