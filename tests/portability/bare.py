@@ -4,6 +4,10 @@ psutil reads a proc that is mounted elsewhere, which stands in for its macOS bac
 /proc is the target of /dev/fd, since macOS has that.
 """
 
+from contextlib import contextmanager
+
+from tests.support.daemon import COMMAND
+
 _MOUNTS = (
     'mount --rbind /proc "$0" && mount -t tmpfs none /proc && mkdir /proc/self'
     ' && ln -s "$0/self/fd" /proc/self/fd && exec "$@"'
@@ -22,3 +26,12 @@ def bare(folder, process_table=True):
     proc.with_name("sitecustomize.py").write_text(_SITECUSTOMIZE + table)
     hide = ["unshare", "--map-root-user", "--mount", "sh", "-c", _MOUNTS, str(proc)]
     return [*hide, "env", f"PYTHONPATH={proc.parent}"]
+
+
+@contextmanager
+def bare_daemon(daemon):
+    """Starts a `DaemonProcess` that way."""
+    try:
+        yield daemon.start([*bare(daemon.folder), COMMAND, "serve"])
+    finally:
+        daemon.__exit__()

@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.portability.bare import bare
+from tests.portability.bare import bare, bare_daemon
 from tests.support.daemon import COMMAND, DaemonProcess
 from tests.support.waiting import wait_for
 
@@ -33,11 +33,9 @@ signal.sigwait([2]); print("again" if signal.sigtimedwait([2], 1) else "once")
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
     folder = tmp_path_factory.mktemp("daemon")
-    daemon = DaemonProcess(folder, {"policy": {"storm_steps": 5}, "alerts": {"desktop": False}})
-    try:
-        yield daemon.start([*bare(folder), COMMAND, "serve"])
-    finally:
-        daemon.__exit__()
+    config = {"policy": {"storm_steps": 5}, "alerts": {"desktop": False}}
+    with bare_daemon(DaemonProcess(folder, config)) as daemon:
+        yield daemon
 
 
 @pytest.fixture
