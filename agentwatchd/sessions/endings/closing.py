@@ -29,8 +29,8 @@ class Closing(NamedTuple):
         paragraphs = [line for line in self.lines if line.kind == "paragraph"]
         return [sentence for line in paragraphs[-last:] for sentence in line.sentences]
 
-    def everything(self) -> list[str]:
-        return [sentence for line in self.lines if line.kind != "quoted" for sentence in line.sentences]
+    def of_kind(self, *kinds: Kind) -> list[str]:
+        return [sentence for line in self.lines if line.kind in kinds for sentence in line.sentences]
 
 
 def closing_of(text: str) -> Closing:

@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 Cue = Literal[
     "acts", "intends", "under_way", "instructs_itself", "not_now", "presents", "reader",
-    "asks", "question", "self_answer", "waits", "proposes", "footer",
+    "asks", "question", "self_answer", "waits", "obstacle", "orders", "proposes", "footer",
     "offer", "go_on", "go_ahead", "choice", "risk", "courtesy", "extra",
-    "background", "remains", "part_done", "set_aside", "all_done", "done",
-    "request_stops", "request_goes_on", "request_question", "request_plan",
+    "background", "remains", "open_item", "next_step", "advises",
+    "part_done", "set_aside", "all_done", "done",
+    "request_stops", "request_goes_on", "request_question", "request_plan", "request_rule",
 ]  # fmt: skip
 
 _FOLDER = Path(__file__).with_name("languages")
@@ -31,6 +32,9 @@ class Cues(NamedTuple):
         text = "\n".join(sentences)
         return any(_pattern(language, cue).search(text) for language in self.languages)
 
+    def having(self, cue: Cue, sentences: list[str]) -> list[str]:
+        return [sentence for sentence in sentences if self.find(cue, sentence)]
+
 
 def cues_for(text: str) -> Cues:
     """The cues for a lower-case text: by its script, or else by its commonest words."""
@@ -42,6 +46,8 @@ def cues_for(text: str) -> Cues:
                 return Cues((language,))
     counts = {language: len(_common_words(language).intersection(words)) for language in _LATIN}
     most = max(counts.values())
+    if most - counts["en"] == 1 and text.isascii():  # One word may be a name in an English text.
+        counts["en"] = most
     return Cues(tuple(language for language, count in counts.items() if count == most))
 
 
@@ -65,4 +71,4 @@ def _pattern(language: str, cue: Cue) -> re.Pattern[str]:
     pattern = pattern.replace("’", "'")  # A literal string of TOML cannot hold the plain one.
     # No cue reads its groups, and a group that captures is slower.
     pattern = re.sub(r"(?<!\\)\((?!\?)", "(?:", pattern)
-    return re.compile(rf"(?<!\w)(?=\S)(?:{pattern})(?!\w)" if file["spaced"] else pattern, re.MULTILINE)
+    return re.compile(rf"(?=\S)(?!\B\w)(?:{pattern})(?!\w)" if file["spaced"] else pattern, re.MULTILINE)
