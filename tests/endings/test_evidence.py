@@ -49,7 +49,7 @@ def test_the_list_is_evidence_unless_the_words_say_otherwise(message, todos, end
         ("The deploy is still to do.", "Stop here for today.", False, "done", "progress"),
         ("Step 1 is done. Shall I continue?", "Do step 1, then stop.", True, "needs_person", "offers"),
         ("Two callers remain.", "What is left?", True, "done", "progress"),
-        ("Two gaps remain.", "Review the branch.", True, "done", "progress"),
+        ("Two gaps remain.", "Review the branch and its tests.", True, "done", "progress"),
         ("The models would move first.", "Plan the rewrite.", True, "needs_person", "done"),
         ("Committed. If you want, I can do the cache next.", "Keep going.", True, "offers", "done"),
         ("I'll run the linter before each commit.", "Always lint first.", False, "done", "announces"),
