@@ -15,14 +15,23 @@ from tests.hosts.harness.sandbox import Sandbox
 from tests.support.commands import fork_server
 
 
-def pytest_collection_finish(session):
-    """Isolates the process before any fixture runs, and only if a real-host test is going to."""
-    if not any(item.path.is_relative_to(Path(__file__).parent) for item in session.items):
-        return
+def isolate():
     try:
         enter_loopback_namespace()
     except OSError as error:
         pytest.exit(f"The real-host tests need a network namespace (root, or user namespaces): {error}", 1)
+
+
+def pytest_xdist_setupnodes():
+    """Each worker makes its own namespace, but has too many threads to gain the right to. It inherits that."""
+    isolate()
+
+
+def pytest_collection_finish(session):
+    """Isolates the process before any fixture runs, and only if a real-host test is going to."""
+    if not any(item.path.is_relative_to(Path(__file__).parent) for item in session.items):
+        return
+    isolate()
     adopt_orphans()
     # Hosts run in sessions of their own, so only our teardown can end them.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

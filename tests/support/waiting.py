@@ -3,8 +3,9 @@ import time
 
 def wait_for(condition, timeout=20, what=None):
     """The first true value of `condition()`."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.01
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up after {timeout} s waiting for {what or condition}"
-        time.sleep(0.02)
+        time.sleep(pause)
+        pause = min(pause * 1.1, 0.05)  # Asking costs processor time, which other workers need.
     return value

@@ -20,15 +20,18 @@ def _libc(function, *arguments):
 
 
 def enter_loopback_namespace():
-    """Does what `unshare -n` does, in place. Call it before any thread starts: only later ones follow."""
+    """Does what `unshare -n` does, in place, or else `unshare -rn`, which needs a process with one thread.
+
+    Call it before any thread starts: only later ones follow.
+    """
     uid, gid = os.getuid(), os.getgid()
     try:
         _libc("unshare", CLONE_NEWNET)
     except PermissionError:
         _libc("unshare", CLONE_NEWUSER | CLONE_NEWNET)
         Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
-        Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
+        Path("/proc/self/uid_map").write_text(f"0 {uid} 1")
+        Path("/proc/self/gid_map").write_text(f"0 {gid} 1")
     with socket.socket() as control:
         fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
