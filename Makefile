@@ -5,6 +5,8 @@ OWN_TARGETS := --ignore tests/hosts --ignore tests/dashboard --ignore tests/depl
 # More workers than cores, since most tests wait. `make test WORKERS=0` runs them one by one.
 WORKERS ?= 4
 PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
+# Or each worker would compile every test anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install run test test-system test-hosts test-dashboard test-deploy test-image simulate crashes soak bench pins fixture demo lint
 
@@ -50,11 +52,11 @@ soak: install
 
 # Needs chromium.
 test-dashboard: install
-	$(BIN)/pytest tests/dashboard
+	$(PYTEST) tests/dashboard
 
 # Needs prometheus, promtool and systemd-analyze.
 test-deploy: install
-	$(BIN)/pytest tests/deploy --ignore tests/deploy/image
+	$(PYTEST) tests/deploy --ignore tests/deploy/image
 
 # Needs buildah, debootstrap, npm and root.
 test-image: install
@@ -63,7 +65,7 @@ test-image: install
 # Needs npm, tmux, curl and unshare.
 test-hosts: install
 	$(BIN)/python -m tests.hosts.install
-	$(BIN)/pytest tests/hosts
+	$(PYTEST) tests/hosts
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,5 +1,7 @@
 import json
+import sqlite3
 import time
+from contextlib import closing
 
 from tests.support.daemon import clean_env
 from tests.support.events import event, storm, task
@@ -14,6 +16,11 @@ def to(receiver, *paths, **more):
 
 def fatal(member="ana"):
     return [event("turn_started", member), event("turn_settled", member, outcome="fatal")]
+
+
+def stored_alerts(daemon):
+    with closing(sqlite3.connect(daemon.state_dir / "journal.db")) as db:
+        return [json.loads(entry) for (entry,) in db.execute("SELECT entry FROM outbox WHERE kind = 'alert'")]
 
 
 def test_an_outage_is_one_message_and_so_is_its_end(start_daemon, receiver):
@@ -40,10 +47,10 @@ def test_repeats_are_merged_into_one_later_message_even_across_a_restart(start_d
     receiver.wait_for()
     daemon.post(event("turn_started"))
     receiver.wait_for(2)
+    wait_for(lambda: [alert["told_open"] for alert in stored_alerts(daemon)] == [False])
     for _ in range(3):
         daemon.post(event("turn_started"))
         daemon.post(*fatal())
-    time.sleep(0.5)  # For the second message to be marked as sent.
     daemon.kill()
     daemon.start()
     first, _, merged = receiver.wait_for(3)

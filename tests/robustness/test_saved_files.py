@@ -1,11 +1,10 @@
 """Hosts' settings as people save them, through the real recipes."""
 
-import subprocess
-
 import pytest
 
 from agentwatchd.connect.recipe import read_settings
-from tests.support.daemon import COMMAND, clean_env, free_port
+from tests.support.commands import clean_env, cli
+from tests.support.daemon import free_port
 
 pytestmark = pytest.mark.system
 
@@ -33,8 +32,7 @@ class User:
         (self.home / name).write_bytes(content)
 
     def run(self, *arguments):
-        command = [COMMAND, *arguments, "--yes"]
-        return subprocess.run(command, env=self._env, cwd=self.home, capture_output=True, text=True)
+        return cli(*arguments, "--yes", env=self._env, cwd=self.home)
 
 
 @pytest.fixture
