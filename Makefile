@@ -3,7 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 OWN_TARGETS := --ignore tests/hosts --ignore tests/dashboard --ignore tests/deploy
 # More workers than cores, since most tests wait. `make test WORKERS=0` runs them one by one.
-WORKERS ?= 4
+WORKERS := 6
+# These start programs that compute more than they wait.
+test-hosts test-dashboard test-deploy: WORKERS := 3
 PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
 # Or each worker would compile every test anew.
 unexport PYTHONDONTWRITEBYTECODE
