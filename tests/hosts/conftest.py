@@ -23,7 +23,7 @@ def isolate():
 
 
 def pytest_xdist_setupnodes():
-    """Each worker makes its own namespace, but has too many threads to gain the right to. It inherits that."""
+    """Workers have threads, so they must inherit the right to make their own namespaces."""
     isolate()
 
 
