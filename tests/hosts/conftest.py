@@ -11,6 +11,7 @@ from tests.hosts.harness.gemini import Gemini
 from tests.hosts.harness.isolation import adopt_orphans, enter_loopback_namespace
 from tests.hosts.harness.model import Model
 from tests.hosts.harness.opencode import OpenCode
+from tests.hosts.harness.qwen import Qwen
 from tests.hosts.harness.sandbox import Sandbox
 from tests.support.commands import fork_server
 
@@ -87,3 +88,8 @@ def gemini(model, sandbox):
 @pytest.fixture
 def copilot(model, sandbox):
     return Copilot(sandbox, model)
+
+
+@pytest.fixture
+def qwen(model, sandbox):
+    return Qwen(sandbox, model)

@@ -72,7 +72,7 @@ def test_terminal(multiplying, host, request):
     assert terminal.wait_for(ANSWER)
 
 
-@pytest.mark.parametrize("host", ["opencode", "claude", "codex", "gemini", "copilot"])
+@pytest.mark.parametrize("host", ["opencode", "claude", "codex", "gemini", "copilot", "qwen"])
 def test_headless(multiplying, sandbox, host, request):
     assert ANSWER in sandbox.run(*request.getfixturevalue(host).headless(PROMPT)).output
 

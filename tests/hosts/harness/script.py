@@ -139,6 +139,7 @@ class Todos:
             "todowrite": {"todos": items("content", priority="medium")},
             "TodoWrite": {"todos": items("content", activeForm="Working")},
             "update_plan": {"plan": items("step")},
+            "todo_write": {"todos": [item | {"id": item["content"]} for item in items("content")]},
             "write_todos": {"todos": items("description")},
         }
         return _first_offered(request, lists)
