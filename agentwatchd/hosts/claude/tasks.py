@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from agentwatchd.core.model.events import MAX_LIST, Task, TaskStatus
 from agentwatchd.hosts.claude.payload import ToolCall
+from agentwatchd.sessions.todos import todo_list
 
 TASK_TOOLS = ("TaskCreate", "TaskUpdate", "TodoWrite")
 _TITLE_LENGTH = 500
@@ -25,7 +26,7 @@ class _TaskFile(BaseModel):
 
 class _TodoItem(BaseModel):
     content: str
-    status: TaskStatus
+    status: str
 
 
 class _TodoWrite(BaseModel):
@@ -48,10 +49,11 @@ def follow_call(tasks: dict[str, Task], call: ToolCall) -> None:
     given, answer = (part if isinstance(part, dict) else {} for part in (call.tool_input, call.tool_response))
     with suppress(ValidationError):
         if call.tool_name == "TodoWrite":
-            items = _TodoWrite.model_validate(given).todos[:MAX_LIST]
+            todos = todo_list((item.content, item.status) for item in _TodoWrite.model_validate(given).todos)
             tasks.clear()
-            for number, item in enumerate(items):
-                _put(tasks, {"id": number, "subject": item.content, "status": item.status})
+            for number, todo in enumerate(todos):
+                if todo.status != "cancelled":
+                    _put(tasks, {"id": number, "subject": todo.text, "status": todo.status})
         elif call.tool_name == "TaskCreate":
             _put(tasks, answer.get("task"))
         elif answer.get("success"):
