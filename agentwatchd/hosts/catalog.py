@@ -11,6 +11,7 @@ _FOLDERS = (
     "opencode",
     "gemini",
     "copilot",
+    "qwen",
     "agent_teams",
 )
 _SPECS: list[HostSpec] = [import_module(f"{__package__}.{folder}.spec").SPEC for folder in _FOLDERS]

@@ -8,8 +8,9 @@ from tests.conformance.drivers.codex import Codex
 from tests.conformance.drivers.copilot import Copilot
 from tests.conformance.drivers.gemini import Gemini
 from tests.conformance.drivers.opencode import OpenCode
+from tests.conformance.drivers.qwen import Qwen
 
-_WRITTEN = {driver.host: driver for driver in (Claude, Codex, OpenCode, Gemini, Copilot)}
+_WRITTEN = {driver.host: driver for driver in (Claude, Codex, OpenCode, Gemini, Copilot, Qwen)}
 _NEEDED = [name for name, spec in HOSTS.items() if spec.traits]
 assert set(_NEEDED) == set(_WRITTEN), "each host in the catalog needs a driver in tests/conformance/drivers"
 DRIVERS = [_WRITTEN[name] for name in _NEEDED]

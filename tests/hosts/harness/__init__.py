@@ -22,7 +22,8 @@
 
         assert "Stopping early." in sandbox.run(*opencode.headless("start")).output
 
-The fixtures are `sandbox`, `model` and a driver per host: `opencode`, `claude`, `codex`, `gemini`, `copilot`.
+The fixtures are `sandbox`, `model` and a driver per host: `opencode`, `claude`, `codex`, `gemini`, `copilot`
+and `qwen`.
 A script is any callable from a `Request` to a reply (see script.py). An instant model can trip the breaker:
 set `model.pace`. A failing test shows the model's requests, each process's output and each screen.
 """

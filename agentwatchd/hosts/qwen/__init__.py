@@ -1,0 +1,1 @@
+"""Qwen Code, through its hooks and the file from which its terminal app takes prompts."""

@@ -1,0 +1,79 @@
+"""What the hooks leave out, from the earlier hooks, the transcript and the process."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import anyio
+
+from agentwatchd.dispatch.channel import Channel, Target
+from agentwatchd.hosts.qwen.channel import WAKE_UP, InputFile, Waiting, input_file_of
+from agentwatchd.hosts.qwen.spec import HOOK_EVENTS, TRAITS
+from agentwatchd.hosts.qwen.translate import Earlier, QwenHook, last_error, missed_stop, reply, translate
+from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.adapter import HostContext, Json
+from agentwatchd.sessions.bare_hooks import BareHookAdapter
+from agentwatchd.sessions.hooks import Arrival
+from agentwatchd.sessions.origin import HookOrigin
+from agentwatchd.sessions.recent import Recent
+from agentwatchd.sessions.updates import Report
+from agentwatchd.sessions.view import SessionView
+
+FAILURE_WAIT = 0.3  # `StopFailure` and the idle hook are sent together, and neither is awaited.
+STOP_WAIT = 2.0  # From a turn's last words to its `Stop`, on a busy machine.
+
+
+class Qwen(BareHookAdapter[QwenHook]):
+    model, events, tool_prefix = QwenHook, HOOK_EVENTS, TRAITS.tool_prefix
+    reply = staticmethod(reply)
+
+    def __init__(self, context: HostContext) -> None:
+        super().__init__(context)
+        self._earlier: Recent[tuple[str, int | None], Earlier] = Recent()  # By session and process.
+        self._waiting: dict[str, Waiting] = {}
+
+    async def hook(self, payload: Json, origin: HookOrigin) -> Json:
+        if payload.get("prompt") != WAKE_UP or self.context.replaying:
+            return await super().hook(payload, origin)
+        if (message := self._waiting.pop(str(payload.get("session_id")), None)) is None:
+            return {"decision": "block", "reason": "That wake-up was late, or meant for another terminal."}
+        if refusal := await super().hook(payload, origin):
+            return refusal
+        message.taken.set()
+        return {
+            "hookSpecificOutput": {"hookEventName": "UserPromptSubmit", "additionalContext": message.text}
+        }
+
+    async def updates(self, hook: QwenHook, arrival: Arrival) -> list[Report]:
+        known, key = self.tracker.session(hook.session), (hook.session, arrival.origin.pid)
+        was_at_screen = bool(known and known.process and known.process.pid == key[1] and not known.headless)
+        earlier = self._earlier.get(key) or Earlier(has_screen=was_at_screen or self.context.replaying)
+        self._earlier[key] = now = earlier.after(hook)
+        if hook.falls_idle and known and known.turn_open and not self.context.replaying:
+            await anyio.sleep(FAILURE_WAIT)
+        transcript = Path(hook.transcript_path) if hook.transcript_path else None
+        sighting = self.sighting(hook, arrival.origin, transcript)
+        if not now.has_screen:  # `qwen "a prompt"` is headless, even at a terminal.
+            sighting = replace(sighting, headless=True)
+        return [arrival.report(sighting, partial(translate, hook, earlier, self.call_id))]
+
+    def unannounced(self, session: SessionView, rows: list[Json]) -> Iterator[seen.Observation]:
+        return missed_stop(session, rows, before=self.tracker.now() - STOP_WAIT)
+
+    async def process_exited(self, session: SessionView, witnessed: bool) -> None:
+        """A headless process says no goodbye, and does not tell of the error that it exits on."""
+        if not session.headless:
+            return await super().process_exited(session, witnessed)
+        rows = await self.rows(Path(session.transcript) if session.transcript else None)
+        failure = [seen.Failed(error)] if session.turn_open and (error := last_error(rows)) else []
+        how: seen.Exit = "lost" if session.turn_open and not failure else "closed"
+        return await self.tracker.tell([session.id], *failure, seen.Ended(how))
+
+    def channel(self, target: Target) -> Channel | None:
+        session = self.tracker.session(target.session)
+        path = input_file_of(session) if session else None
+        return InputFile(session, path, self._waiting) if session and path else None
+
+
+ADAPTER = Qwen

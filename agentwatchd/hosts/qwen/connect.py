@@ -1,0 +1,65 @@
+"""Qwen Code. Under --project too the entries go in the user's file, as the project's is often committed."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from agentwatchd.connect.recipe import (
+    SERVER_NAME,
+    AddItem,
+    Change,
+    Check,
+    Recipe,
+    SetKey,
+    Site,
+    read_settings,
+)
+from agentwatchd.hosts.qwen.spec import HOOK_EVENTS
+
+
+def settings_file(site: Site) -> Path:
+    return site.folder("QWEN_HOME", ".qwen") / "settings.json"
+
+
+def hook_entry(site: Site, name: str = SERVER_NAME) -> dict[str, Any]:
+    return {"hooks": [{"type": "command", "name": name, "command": site.hook_command, "timeout": 5000}]}
+
+
+def server(site: Site) -> dict[str, Any]:
+    headers = {"Authorization": f"Bearer {site.token}", "X-Agentwatchd-Host": "qwen"}
+    return {"httpUrl": site.mcp_url, "headers": headers, "trust": True, "timeout": 5000}
+
+
+def changes(site: Site) -> Iterator[Change]:
+    for event in HOOK_EVENTS:
+        yield AddItem(settings_file(site), ("hooks", event), hook_entry(site))
+    yield SetKey(settings_file(site), ("mcpServers", SERVER_NAME), server(site))
+
+
+def checks(site: Site, _live: Mapping[str, Any]) -> Iterator[Check]:
+    settings = read_settings(file := settings_file(site))
+    if settings.get("disableAllHooks"):
+        yield Check("hooks", "fail", "hooks are switched off", f"remove disableAllHooks from {file}")
+    else:
+        yield Check("hooks", "ok", "enabled")
+    lists = mcp if isinstance(mcp := settings.get("mcp"), dict) else {}
+    if SERVER_NAME not in (lists.get("allowed") or [SERVER_NAME]) or SERVER_NAME in (
+        lists.get("excluded") or ()
+    ):
+        fix = f"let mcp.allowed and mcp.excluded in {file} admit {SERVER_NAME}"
+        yield Check("tools", "fail", "the MCP server is shut out, so the agent cannot report", fix)
+
+
+def advice(_site: Site) -> Iterator[str]:
+    yield 'An idle session can be nudged only if you start it with: qwen --input-file "$(mktemp)"'
+    yield "Others are nudged under `agentwatchd run`, or with hosts.qwen.nudge_at_stop = true."
+
+
+RECIPE = Recipe(
+    title="Qwen Code",
+    changes=changes,
+    advice=advice,
+    checks=checks,
+    program="qwen",
+    tested_version="0.15.10",
+)

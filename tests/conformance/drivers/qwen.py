@@ -1,0 +1,44 @@
+"""Qwen Code: its hooks."""
+
+from tests.conformance.drivers.base import HookedDriver
+
+ERRORS = {401: "authentication_failed", 402: "billing_error", 429: "rate_limit"}
+
+
+class Qwen(HookedDriver):
+    host = "qwen"
+    nudges_at_stop_by_choice = True
+
+    @property
+    def transcript(self):
+        return self.home / "projects" / "-src-shop" / "chats" / f"{self.id}.jsonl"
+
+    def start(self, resumed=False):
+        if self.at_terminal:
+            super().start(resumed)
+
+    def _fall_idle(self):
+        if self.at_terminal:
+            self.hook("Notification", notification_type="idle_prompt")
+
+    def tool(self, command="ls", output="", saying=""):
+        self.call("run_shell_command", {"command": command}, {"llmContent": f"Output: {output}"})
+        self.prompt("")
+
+    def todos(self, statuses):
+        items = [{"id": title, "content": title, "status": status} for title, status in statuses.items()]
+        self.call("todo_write", {"todos": items}, {"llmContent": "Todos have been modified successfully."})
+        self.prompt("")
+
+    def stop(self, words="Done."):
+        nudge = self.hook("Stop", stop_hook_active=True, last_assistant_message=words).get("reason")
+        if not nudge:
+            self._fall_idle()
+        return nudge
+
+    def fail(self, status):
+        self.hook("StopFailure", error=ERRORS.get(status, "server_error"), error_details=f"{status} No")
+        self._fall_idle()
+
+    def escape(self):
+        self._fall_idle()
