@@ -1,5 +1,7 @@
 """What the daemon answers: nudges and halts."""
 
+import json
+
 from agentwatchd.core.present.messages import MARK
 from tests.conformance.drivers import every_host, hosts_with_hooks
 
@@ -49,3 +51,14 @@ def test_a_loop_trips_the_breaker_and_the_next_prompt_is_refused(session):
         session.tool("make test", output="1 failed")
     assert session.wait_for("trip")["reason"] == "repetition"
     assert "agentwatchd reset" in str(session.prompt())
+
+
+@hosts_with_hooks
+def test_a_replay_of_its_hooks_trips_as_the_daemon_did(session):
+    session.prompt()
+    for _ in range(15):
+        session.tool("make test", output="1 failed")
+    lines = "\n".join(map(json.dumps, session.sent))
+    replay = session.daemon.cli("replay", "-", "--host", session.host, "--json", input=lines)
+    trips = [each for each in map(json.loads, replay.stdout.splitlines()) if each["decision"] == "trip"]
+    assert [trip["reason"] for trip in trips] == [session.wait_for("trip")["reason"]], replay.stderr

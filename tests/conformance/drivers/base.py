@@ -117,6 +117,10 @@ class HookedDriver(Driver):
     prompt_hook = "UserPromptSubmit"
     delay = 0  # Seconds that each hook spends on its way, as to a daemon that was frozen.
 
+    def __init__(self, daemon, **options):
+        super().__init__(daemon, **options)
+        self.sent = []  # The payloads, as `replay` reads them.
+
     def common_fields(self):
         return {"timestamp": iso(time.time() - self.delay), "transcript_path": str(self.transcript)}
 
@@ -136,7 +140,8 @@ class HookedDriver(Driver):
         }
 
     def hook(self, event, **fields):
-        reply = self.daemon.http.post(**self.request(event, **fields))
+        reply = self.daemon.http.post(**(request := self.request(event, **fields)))
+        self.sent.append(json.loads(request["content"]) | {"at": time.time()})
         assert reply.is_success, reply.text
         return reply.json()
 
