@@ -162,6 +162,30 @@ def test_esc_a_dialog_and_a_question_are_never_nudged(model, qwen, daemon, termi
     assert not daemon.records("nudge")
 
 
+def test_a_plan_waits_for_its_approval_and_a_refusal_holds(sandbox, model, qwen, daemon):
+    model.script = steps(LIST, ExactCall("exit_plan_mode", plan="Write it."), "Planned.")
+    terminal = qwen.terminal("--approval-mode=plan", "--input-file", sandbox.write("input.jsonl", ""))
+    terminal.submit("plan")
+    wait_for_hold(daemon, "waiting_on_human")
+    terminal.wait_for("Would you like to proceed?")
+    qwen.interrupt(terminal)
+    wait_for_hold(daemon, "interrupted")
+    assert not daemon.records("nudge")
+
+
+def test_a_subagent_in_the_background_is_waited_for(model, daemon, terminal):
+    helper = {"description": "Help", "prompt": "assist", "subagent_type": "general-purpose"}
+    work = steps(LIST, Call("agent", helper, run_in_background=True), "It is under way.")
+    helping = Hang("Helped.")
+    model.script = by_prompt({"task-notification": "Shall I go on?", "assist": helping, "start": work})
+    terminal.submit("start")
+    wait_for_hold(daemon, "background_work")
+    helping.release()
+    wait_for_hold(daemon, "asked")
+    assert [record["origin"] for record in daemon.records("turn_started")] == ["person", "host"]
+    assert not daemon.records("nudge")
+
+
 def test_a_storm_at_a_terminal_is_halted_until_it_is_reset(sandbox, model, daemon, terminal):
     model.script = by_prompt({"start": storm}, "Back at work.")
     terminal.submit("start")

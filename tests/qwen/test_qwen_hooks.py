@@ -59,6 +59,16 @@ def test_only_the_terminal_that_was_woken_takes_the_message_and_only_once(open_t
     assert (origins(woken), origins(other)) == (["person", "nudge"], ["person"])
 
 
+def test_a_message_whose_hook_has_given_up_is_not_called_delivered(open_terminal, tmp_path):
+    (file := tmp_path / "input").touch()
+    session = open_terminal("--input-file", file)
+    session.stop()
+    wait_for(file.read_text)
+    session.delay = 2.5
+    assert session.prompt(WAKE_UP) == {}
+    assert not session.daemon.records("delivery", team=session.member()["team"], outcome="delivered")
+
+
 @pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: path.symlink_to("kept"), lambda _: None])
 def test_nothing_but_an_ordinary_file_is_written_to(open_terminal, tmp_path, make):
     (tmp_path / "kept").touch()

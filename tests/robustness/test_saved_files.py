@@ -14,6 +14,7 @@ FILES = {
     "claude": {".claude/settings.json": JSON, ".claude.json": JSON},
     "codex": {".codex/hooks.json": JSON, ".codex/config.toml": TOML},
     "gemini": {".gemini/settings.json": JSON},
+    "qwen": {".qwen/settings.json": JSON},
     "copilot": {".copilot/mcp-config.json": JSON},
 }
 

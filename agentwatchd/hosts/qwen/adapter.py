@@ -14,7 +14,7 @@ from agentwatchd.hosts.qwen.translate import Earlier, QwenHook, last_error, miss
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import HostContext, Json
 from agentwatchd.sessions.bare_hooks import BareHookAdapter
-from agentwatchd.sessions.hooks import Arrival
+from agentwatchd.sessions.hooks import FORWARDER_WAITS, Arrival
 from agentwatchd.sessions.origin import HookOrigin
 from agentwatchd.sessions.recent import Recent
 from agentwatchd.sessions.updates import Report
@@ -38,7 +38,9 @@ class Qwen(BareHookAdapter[QwenHook]):
             return await super().hook(payload, origin)
         if (message := self._waiting.pop(str(payload.get("session_id")), None)) is None:
             return {"decision": "block", "reason": "That wake-up was late, or meant for another terminal."}
-        if refusal := await super().hook(payload, origin):
+        called_at = anyio.current_time() - origin.age
+        refusal = await super().hook(payload, origin)
+        if refusal or anyio.current_time() > called_at + FORWARDER_WAITS:
             return refusal
         message.taken.set()
         return {

@@ -10,6 +10,7 @@ const HOSTS = {
   opencode: "OpenCode",
   gemini: "Gemini CLI",
   copilot: "Copilot CLI",
+  qwen: "Qwen Code",
 };
 const MODES = {
   shadow: ["Shadow mode", "Decisions are recorded and shown, but nothing is sent or halted."],
