@@ -1,12 +1,15 @@
 """One look at a member or a team: the next decision, or else the time to look again."""
 
-from agentwatchd.core.model.decisions import Decision, Escalate, Notice, Nudge, Resolve
+from dataclasses import replace
+
+from agentwatchd.core.model.decisions import Check, Decision, Escalate, News, Notice, Nudge, Resolve
 from agentwatchd.core.model.names import id_part
 from agentwatchd.core.model.state import Member, Team
 from agentwatchd.core.present.messages import notice_text, nudge_text
 from agentwatchd.core.rules import escalation, stuck_boards
-from agentwatchd.core.rules.escalation import BOARD_STUCK, ESCALATIONS
+from agentwatchd.core.rules.escalation import BOARD_STUCK, ESCALATIONS, Cause
 from agentwatchd.core.rules.plans import Plan, plan_for
+from agentwatchd.core.rules.work import owes_agenda
 
 
 def next_for_member(member: Member, now: float) -> Decision | float:
@@ -24,20 +27,27 @@ def carry_out(member: Member, plan: Plan, now: float, *, inline: bool = False) -
     """The decision for a plan that is due."""
     if plan.action == "escalate":
         return _escalate(member, plan, now)
+    if plan.action == "news":
+        return _news(member, plan.reason, now)
+    if plan.action == "check":
+        check_id = f"check:{_path(member)}:{member.checks + 1}:{now:.0f}"
+        return Check(at=now, team=member.team.name, member=member.name, id=check_id, session=member.root_id)
     return _notice(member, now) if plan.action == "notice" else _nudge(member, plan, now, inline)
 
 
 def _escalate(member: Member, plan: Plan, now: float) -> Escalate:
     team, row = member.team, ESCALATIONS[plan.reason]
-    shadow = team.mode == "shadow"
+    shadow, cause = team.mode == "shadow", plan.cause or Cause(now)
+    aborts = row.hung and team.policy.abort_hung and not shadow
     return Escalate(
         at=now,
         team=team.name,
         member=member.name,
         reason=plan.reason,
-        since=now if plan.since is None else plan.since,
+        since=cause.since,
         detail=row.detail(member),
-        abort=list(member.busy) if row.hung and team.policy.abort_hung and not shadow else [],
+        evidence=cause.evidence,
+        abort=[cause.session.id] if aborts and cause.session else [],
         shadow=shadow,
     )
 
@@ -46,6 +56,8 @@ def _nudge(member: Member, plan: Plan, now: float, inline: bool) -> Nudge:
     team, fingerprint = member.team, member.agenda.fingerprint
     nudge_id = f"member-work-sync:{_path(member)}:{fingerprint}:{member.nudges + 1}"
     entries = member.agenda.entries(team.board.tasks, team.policy.nudge_items)
+    if plan.reason != "manual_retry" and not owes_agenda(member):
+        entries = []  # They are left over from a request that is finished.
     return Nudge(
         at=now,
         team=team.name,
@@ -54,12 +66,26 @@ def _nudge(member: Member, plan: Plan, now: float, inline: bool) -> Nudge:
         session=member.root_id,
         reason=plan.reason,
         fingerprint=fingerprint,
-        text=nudge_text(member, nudge_id, entries),
+        text=nudge_text(member, nudge_id, plan.reason, entries),
         agenda=entries,
         shadow=plan.action == "shadow_nudge",
         trial=plan.trial,
         inline=inline,
         after_rate_limit=member.holds.rate_limit is not None and not member.manual_retry,
+    )
+
+
+def _news(member: Member, reason: str, now: float) -> News:
+    team, state = member.team, member.check.state if member.check else "running"
+    return News(
+        at=now,
+        team=team.name,
+        member=member.name,
+        reason=reason,
+        since=member.job.since if member.job else member.last_event_at,
+        spend=replace(member.metered),
+        check=None if state in ("running", "told") else state,
+        shadow=team.mode == "shadow",
     )
 
 

@@ -21,7 +21,7 @@ def check_limits(roster: Roster, events: Sequence[Event], limits: Limits) -> Non
         team_key, name = name_key(event.team), getattr(event, "member", None)
         team = roster.teams.get(team_key)
         member = roster.member(event.team, name) if name else None
-        if team is None:
+        if team is None and team_key:
             new["teams"].add(team_key)
         if name and member is None:
             new["members"].add((team_key, name_key(name)))

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
-from agentwatchd.core.apply import sessions, tasks
+from agentwatchd.core.apply import jobs, sessions, tasks
 from agentwatchd.core.model.agenda import finished
 from agentwatchd.core.model.decisions import Forget
-from agentwatchd.core.model.events import Bound
-from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.events import Bound, JobReserved
+from agentwatchd.core.model.names import is_within, name_key
 from agentwatchd.core.model.policy import Rulebook
-from agentwatchd.core.model.state import Binding, Member, Session, Team
+from agentwatchd.core.model.state import Binding, Member, Reservation, Session, Team
+from agentwatchd.core.model.times import LONG_AGO, Moment
 
 
 @dataclass(slots=True)
@@ -20,6 +21,9 @@ class Shared:
 
     last_order: int = 0
     bindings: list[Binding] = field(default_factory=list)
+    reservations: list[Reservation] = field(default_factory=list)
+    paused_until: Moment = LONG_AGO
+    ignored: list[str] = field(default_factory=list)  # Directories.
     # The nudge and notice counts of forgotten members, by team and member key, so that no id repeats.
     counts: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
 
@@ -58,12 +62,34 @@ class Roster:
             self.apply_rules(team)
 
     def apply_rules(self, team: Team) -> None:
-        team.policy = policy = self.rules.team_policies.get(team.key, self.rules.policy)
+        local = (policy for cwd, policy in self.rules.directory_policies.items() if is_within(team.cwd, cwd))
+        team.policy = policy = self.rules.team_policies.get(team.key) or next(local, self.rules.policy)
+        team.all_paused_until = self.shared.paused_until
         team.hosts = self.rules.hosts
         team.shortest_silence = min(policy.turn_hung_after, policy.tool_hung_after, policy.overdue_after)
         team.mode = self.rules.team_modes.get(
             team.key, "shadow" if team.shadow_by_default else self.rules.mode
         )
+
+    def ignores(self, cwd: str | None) -> bool:
+        return any(is_within(cwd, directory) for directory in (*self.shared.ignored, *self.rules.ignored))
+
+    def reserve(self, wish: JobReserved, now: float) -> None:
+        others = (each for each in self.shared.reservations if (each.cwd, each.run) != (wish.cwd, wish.run))
+        self.shared.reservations = [each for each in others if each.expires > now]
+        if wish.terms:
+            self.shared.reservations.append(
+                Reservation(wish.cwd, wish.run, wish.terms, now + wish.terms.duration)
+            )
+
+    def claim_job(self, member: Member, root: Session, now: float) -> None:
+        """A script that happens to start in the directory does not take what a person left for a terminal."""
+        for each in self.shared.reservations:
+            is_here = each.cwd is not None and root.has_listener and is_within(root.cwd, each.cwd)
+            if each.expires > now and (each.run == root.run if each.run else is_here):
+                self.shared.reservations.remove(each)
+                jobs.start(member, each.terms, now)
+                return
 
     def team_for(self, name: str, now: float) -> Team:
         """The team that is about to change, made if need be."""
@@ -129,6 +155,9 @@ class Roster:
         if former.paused_until > max(now, member.paused_until):
             member.team.pauses[member.key] = former.paused_until
         tasks.replace_todos(member, former.todos, now)
+        member.list_changed, member.ticked = former.list_changed, former.ticked
+        if former.job:
+            member.job, member.metered, former.job = former.job, replace(former.metered), None
         tasks.replace_todos(former, (), now)
         sessions.replace_root(former, now)
         if former.team.solo:
@@ -181,6 +210,8 @@ class Roster:
     def load(self, key: str, saved: bytes) -> None:
         if key == SHARED_KEY:
             self.shared = _SHARED.validate_json(saved)
+            for team in self.teams.values():
+                self.apply_rules(team)
             return
         team = self.teams[key] = _TEAM.validate_json(saved)
         team.key = key

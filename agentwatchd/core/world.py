@@ -9,7 +9,7 @@ The rest waits for `advance`, after every event of the same moment, so an event 
 """
 
 from agentwatchd.core import deciding
-from agentwatchd.core.apply import clock_jumps, effects, sessions, tasks, turns
+from agentwatchd.core.apply import clock_jumps, effects, jobs, sessions, tasks, turns
 from agentwatchd.core.model import decisions as de
 from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.names import name_key
@@ -17,8 +17,9 @@ from agentwatchd.core.model.policy import Rulebook
 from agentwatchd.core.model.state import WHOLE_TEAM, Member, Session, Team
 from agentwatchd.core.model.times import FOREVER, LONG_AGO
 from agentwatchd.core.model.traits import GENERIC
+from agentwatchd.core.present.messages import warning_text
 from agentwatchd.core.roster import Roster
-from agentwatchd.core.rules import reports
+from agentwatchd.core.rules import reports, trips
 from agentwatchd.core.rules.activation import evaluate
 from agentwatchd.core.rules.plans import nudge_plan
 from agentwatchd.core.schedule import Schedule, Subject
@@ -45,7 +46,17 @@ class World(Roster):
                 self._halt(member, session)
             elif type(event) is ev.TurnSettled and event.can_continue and session is member.root:
                 self._continue_inline(member, now)
+        elif member and type(event) is ev.Usage:
+            self._enforce_caps(member, now)
         return member
+
+    def _enforce_caps(self, member: Member, now: float) -> None:
+        """A cap is the member's, so it halts every session that is working, and only a reset lifts it."""
+        if member.root and trips.TRIPS["spend"].broken(member, member.root):
+            for session in {**member.busy, member.root.id: member.root}.values():
+                if session.breaker.reason != "spend" and (trip := self._trip(member, session, "spend", now)):
+                    self.decide(trip.model_copy(update={"until": FOREVER}))
+                    self._halt(member, session)
 
     def repeat_halt(self, duplicate: ev.Event, now: float) -> None:
         """A duplicate changes nothing, but its sender may have missed the first answer."""
@@ -127,25 +138,34 @@ class World(Roster):
                 session.breaker.halt_failed = True
         elif rule := turns.observe(member, session, event, now):
             finding = self._trip(member, session, rule, now)
+        elif type(event) is ev.ToolFinished and event.can_warn and trips.is_worth_a_warning(member, session):
+            finding = _warning(member, session, now)
         elif member.stall not in turns.STALLS_AS_STRONG[kind] and turns.can_stall(member, session, now):
             finding = de.Stall(at=now, team=team.name, member=member.name, reason=turns.STALL_TRIGGERS[kind])
         if member.root is root and kind in _WORK:
             self._look_unless_working(member, now)
             return member, session, finding
         if isinstance(event, ev.SessionStarted):
-            team.solo |= event.solo
+            if event.solo:
+                team.solo, team.cwd = True, event.cwd
+                self.apply_rules(team)
+            if self.shared.reservations and session is member.root:
+                self.claim_job(member, session, now)
             if session.host:
                 self.note_hosted(member, session)
         if member.root is not root:
             if member.root and member.root.host:
                 tasks.replace_todos(member, member.root.todos, now)
+                member.list_changed &= (
+                    root is None and member.root.judged
+                )  # It is back with the list that it had.
             self._follow_presence(member, now)
         self._schedule.changed.add(member)
         return member, session, finding
 
     def _look_unless_working(self, member: Member, now: float) -> None:
         """A busy member's work and agenda only put deadlines off, so the look that is planned will do."""
-        if not member.busy or member.escalations:
+        if not member.busy or member.escalations or member.alarms:
             self._schedule.changed.add(member)
         elif member.deadline > (latest := now + member.team.shortest_silence):
             self._schedule.set(member, latest)
@@ -163,15 +183,19 @@ class World(Roster):
             reason=rule,
             until=until,
             shadow=shadow,
+            evidence=trips.TRIPS[rule].evidence(session),
         )
 
     def _fold_other(self, event: ev.Event, now: float) -> tuple[Member | None, None, de.Decision | None]:
         if type(event) is ev.TaskUpdated:
             self._change_task(self.team_for(event.team, now), event.task.id, event.task, now)
             return None, None, None
+        if isinstance(event, ev.GlobalEvent):
+            self._fold_global(event, now)
+            return None, None, None
         name: str | None = getattr(event, "member", None)
         member = self.member(event.team, name) if name else None
-        if member is None and isinstance(event, ev.CREATES_NOTHING):
+        if member is None and isinstance(event, ev.CREATES_NOTHING) and (name or not self.team(event.team)):
             return None, None, reports.judge(None, event, now) if isinstance(event, ev.Report) else None
         team = self.team_for(event.team, now)
         match event:
@@ -183,6 +207,14 @@ class World(Roster):
                 self._schedule.changed.update(team.members.values())
             case ev.Paused() | ev.Resumed():
                 self._pause(team, event, now)
+            case ev.Dismissed():
+                incident = member.escalations.get(event.reason) if member else team.stuck
+                if incident:
+                    incident.dismissed = True
+            case ev.Usage() if member:
+                jobs.count_usage(member, event)
+                if not (member.max_cost or member.max_tokens):
+                    return member, None, None
             case ev.Report():
                 return member, None, reports.judge(member, event, now)
             case ev.MemberEvent():
@@ -191,6 +223,18 @@ class World(Roster):
         if member:
             self._schedule.changed.add(member)
         return member, None, None
+
+    def _fold_global(self, event: ev.GlobalEvent, now: float) -> None:
+        match event:
+            case ev.JobReserved():
+                self.reserve(event, now)
+            case ev.AllPaused():
+                until = FOREVER if event.until is None else event.until
+                self.shared.paused_until = until if until > now else min(self.shared.paused_until, now)
+                self.use_rules(self.rules)
+            case ev.DirectoryIgnored():
+                others = [each for each in self.shared.ignored if each != event.cwd]
+                self.shared.ignored = others + [event.cwd] * event.ignored
 
     def _fold_into_member(self, member: Member, event: ev.MemberEvent, now: float) -> None:
         match event:
@@ -213,6 +257,8 @@ class World(Roster):
             case ev.FeedRestored() if member.blind_since is not None:
                 turns.let_attention_lapse(member, member.blind_since)
                 member.blind_since, member.idle_floor = None, now
+            case ev.KeepGoing():
+                jobs.start(member, event.terms, now)
             case ev.NudgeRequested():
                 effects.request_retry(member, now)
             case ev.BreakerReset():
@@ -291,6 +337,23 @@ class World(Roster):
     def _wake(self, woke: de.Woke) -> None:
         self.now = woke.at
         self.unsaved.update(self.teams)
+        if woke.away < 0:
+            self.shared.paused_until = clock_jumps.moved(self.shared.paused_until, woke.away)
+            clock_jumps.moved(self.shared.reservations, woke.away)
         for team in self.teams.values():
             clock_jumps.wake(team, woke)
+            self.apply_rules(team)
         self.look_at_everything()
+
+
+def _warning(member: Member, session: Session, now: float) -> de.Warn:
+    repeats = trips.repeats_of(session)
+    return de.Warn(
+        at=now,
+        team=member.team.name,
+        member=member.name,
+        session=session.id,
+        reason="repetition",
+        text=warning_text(repeats, member.team.policy.repeats),
+        evidence=repeats,
+    )

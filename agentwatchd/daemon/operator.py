@@ -6,6 +6,7 @@ from typing import Literal, NotRequired
 import anyio
 from typing_extensions import TypedDict
 
+from agentwatchd.core.apply.effects import takes_retry
 from agentwatchd.core.lookup import find_member, find_team
 from agentwatchd.core.model import decisions as de
 from agentwatchd.core.model import events as ev
@@ -56,7 +57,7 @@ async def nudge(engine: Engine, team: str, name: str) -> Outcome:
 
     def request(tx: Transaction) -> Outcome | None:
         member = find_member(tx.world, team, name)
-        if member.state(tx.now) != "needs_sync":
+        if not takes_retry(member, tx.now):
             return _nudge_outcome(member, "dropped", tx.now)
         if member.outstanding and member.outstanding.reason == "manual_retry":
             watch.nudge_id = member.outstanding.id  # A second request would call the first off.

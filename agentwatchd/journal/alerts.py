@@ -3,10 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from agentwatchd.core.model.decisions import Decision, Escalate, Forget, Resolve, StuckTask, Trip
+from agentwatchd.core.model.decisions import (
+    Decision,
+    Escalate,
+    Evidence,
+    Forget,
+    News,
+    Resolve,
+    StuckTask,
+    Trip,
+)
 from agentwatchd.core.model.names import id_part, name_key
 from agentwatchd.core.model.times import FOREVER, LONG_AGO, Moment
 from agentwatchd.core.rules.escalation import BREAKER_OPEN
+from agentwatchd.core.rules.jobs import NEWS
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +29,8 @@ class Alert:
     since: Moment = LONG_AGO
     detail: str | None = None
     snags: list[StuckTask] = field(default_factory=list)
+    evidence: Evidence | None = None
+    news: News | None = None  # It is told once, and never resolved.
     is_open: bool = True
     untold: int = 0  # How often it was raised since the last message.
     told_open: bool = False  # The last message left it open.
@@ -45,7 +57,9 @@ def updates(known: dict[str, Alert], decision: Decision, channels: Sequence[str]
     if isinstance(decision, Forget) and decision.member is None:
         gone = (alert for alert in known.values() if name_key(alert.team) == name_key(decision.team))
         return [replace(alert, is_open=False, told_open=False) for alert in gone]
-    if not isinstance(decision, Escalate | Trip | Resolve) or getattr(decision, "shadow", False):
+    if not isinstance(decision, Escalate | Trip | Resolve | News) or getattr(decision, "shadow", False):
+        return []
+    if isinstance(decision, News) and not NEWS[decision.reason].alerts:
         return []
     reason = BREAKER_OPEN if isinstance(decision, Trip) else decision.reason
     changed = []
@@ -58,8 +72,17 @@ def updates(known: dict[str, Alert], decision: Decision, channels: Sequence[str]
             continue
         alert = known.get(alert_id) or Alert(alert_id, channel, decision.team, decision.member, reason)
         alert = replace(alert, is_open=True, untold=alert.untold + 1, changed_at=decision.at)
-        if isinstance(decision, Trip):
-            changed.append(replace(alert, since=decision.at, detail=decision.reason))
+        if isinstance(decision, News):
+            alert = replace(alert, since=decision.since, news=decision, is_open=False, told_at=LONG_AGO)
+        elif isinstance(decision, Trip):
+            alert = replace(alert, since=decision.at, detail=decision.reason, evidence=decision.evidence)
         else:
-            changed.append(replace(alert, since=decision.since, detail=decision.detail, snags=decision.snags))
+            alert = replace(
+                alert,
+                since=decision.since,
+                detail=decision.detail,
+                snags=decision.snags,
+                evidence=decision.evidence,
+            )
+        changed.append(alert)
     return changed

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 from pydantic_core import to_json
 
 from agentwatchd.core.limits import check_limits
-from agentwatchd.core.model.decisions import Decision, Halt, Nudge
+from agentwatchd.core.model.decisions import Decision, Halt, Nudge, Warn
 from agentwatchd.core.model.events import Event, TaggedEvent
 from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.policy import Limits, Rulebook
@@ -43,6 +43,11 @@ class Receipt:
     def inline_nudges(self) -> list[Nudge]:
         """For the reply to each `turn_settled` that had `can_continue`."""
         return [each for each in self.decisions if type(each) is Nudge and each.inline and not each.shadow]
+
+    @property
+    def warnings(self) -> list[Warn]:
+        """For the reply to each `tool_finished` that had `can_warn`."""
+        return [each for each in self.decisions if type(each) is Warn]
 
     @property
     def inline_nudge(self) -> Nudge | None:

@@ -7,11 +7,11 @@ from typing import Any
 import anyio
 
 from agentwatchd.core.model.decisions import Halt
+from agentwatchd.core.model.names import is_within
 from agentwatchd.core.present.explain import command_for
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.dispatch.stream import Subscriber
 from agentwatchd.sessions import observations as seen
-from agentwatchd.sessions.assignment import is_within
 from agentwatchd.sessions.origin import HookOrigin
 from agentwatchd.sessions.tracker import Tracker
 from agentwatchd.sessions.view import SessionView

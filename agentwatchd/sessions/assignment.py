@@ -7,7 +7,7 @@ from hashlib import blake2b
 from pathlib import PurePath
 
 from agentwatchd.core.model import events as ev
-from agentwatchd.core.model.names import name_key, printable
+from agentwatchd.core.model.names import MAX_NAME, is_within, name_key, printable
 from agentwatchd.core.model.state import Binding
 from agentwatchd.core.world import World
 from agentwatchd.sessions.updates import Sighting
@@ -41,7 +41,7 @@ class Assignment:
         finally:
             self._rosters.remove(roster)
 
-    def introduce(self, world: World, host: str, sighting: Sighting) -> list[ev.Event]:
+    def introduce(self, world: World, host: str, sighting: Sighting, resumed: bool = False) -> list[ev.Event]:
         """The events that make a new session known, its `session_started` last."""
         before: list[ev.Event] = []
         seat, solo = sighting.teammate, False
@@ -52,7 +52,7 @@ class Assignment:
                 before = [ev.MemberJoined(team=seat.team, member=seat.member, host=host, lead=lead)]
         elif seat is None:
             seat, solo = _own_seat(world, host, sighting), True
-        return [*before, session_started(seat, host, sighting, solo=solo)]
+        return [*before, session_started(seat, host, sighting, solo=solo, resumed=resumed)]
 
     def _parents_seat(
         self, world: World, host: str, child: Sighting, parent: str
@@ -78,7 +78,9 @@ class Assignment:
         yield from filter(None, (roster(host, sighting) for roster in self._rosters))
 
 
-def session_started(seat: Seat, host: str, sighting: Sighting, *, solo: bool = False) -> ev.SessionStarted:
+def session_started(
+    seat: Seat, host: str, sighting: Sighting, *, solo: bool = False, resumed: bool = False
+) -> ev.SessionStarted:
     return ev.SessionStarted(
         team=seat.team,
         member=seat.member,
@@ -92,16 +94,16 @@ def session_started(seat: Seat, host: str, sighting: Sighting, *, solo: bool = F
         solo=solo,
         teammate=sighting.teammate is not None,
         process=None if sighting.parent else sighting.process,
+        resumed=resumed,
+        title=sighting.title and sighting.title[:MAX_NAME],
+        pane=sighting.pane and sighting.pane[:MAX_NAME],
+        wakeable=sighting.wakeable,
     )
 
 
 def is_taken(world: World, seat: Seat) -> bool:
     member = world.member(*seat)
     return member is not None and member.root is not None
-
-
-def is_within(cwd: str | None, directory: str) -> bool:
-    return cwd is not None and PurePath(cwd).is_relative_to(directory)
 
 
 def _fits(binding: Binding, host: str, sighting: Sighting) -> bool:

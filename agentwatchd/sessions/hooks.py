@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import anyio
 from pydantic import BaseModel, ConfigDict, Field
 
-from agentwatchd.core.model.decisions import Halt, Nudge
+from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.core.model.names import Name, Text
 from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.sessions import observations as seen
@@ -63,6 +63,8 @@ class Arrival(NamedTuple):
                 for each in translate(session)
             )
 
+        if self.origin.pane:
+            sighting = replace(sighting, pane=self.origin.pane)
         return Report(sighting, translate if self.origin.typed else untyped, self.at, self.reply_by)
 
 
@@ -81,7 +83,7 @@ class HookAdapter(Adapter, Generic[H]):
         """What the hook shows. Files are read here, and not by what it returns."""
         raise NotImplementedError
 
-    def reply(self, hook: H, answer: Halt | Nudge) -> Json:
+    def reply(self, hook: H, answer: Halt | Nudge | Warn) -> Json:
         raise NotImplementedError
 
     def parse(self, payload: Json) -> H | None:

@@ -1,6 +1,6 @@
 """Observations into events, by the same rules for every host. No I/O."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -8,9 +8,11 @@ from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.names import MAX_NAME
 from agentwatchd.core.model.state import Member, Session
 from agentwatchd.sessions import observations as seen
-from agentwatchd.sessions.digests import call_digest
-from agentwatchd.sessions.errors import classify
-from agentwatchd.sessions.questions import ends_on_question
+from agentwatchd.sessions import prices
+from agentwatchd.sessions.calls import read_call
+from agentwatchd.sessions.endings import Request, TodoState, ending_of, read_request
+from agentwatchd.sessions.errors import ProviderError, classify
+from agentwatchd.sessions.resets import reset_time
 from agentwatchd.sessions.todos import todo_list
 
 
@@ -28,6 +30,8 @@ class Interpreter:
     member: Member
     session: Session
     key: bytes
+    requests: MutableMapping[str, Request]  # What each session was last asked. Losing one does no harm.
+    now: float
     at: float | None
     may_nudge: bool  # The reply can carry one.
 
@@ -37,21 +41,29 @@ class Interpreter:
             case seen.CallStarted(call, tool):
                 yield ev.ToolStarted(**to, call=call[:MAX_NAME], tool=tool[:MAX_NAME])
             case seen.CallFinished(call, tool):
-                comparable = tool and not observation.waits
-                digest = (
-                    call_digest(self.key, tool, observation.input, observation.result) if comparable else None
+                facts, can_warn = read_call(self.key, observation)._asdict(), observation.takes_warning
+                yield ev.ToolFinished(
+                    **to, **facts, call=call[:MAX_NAME], tool=tool[:MAX_NAME], can_warn=can_warn
                 )
-                yield ev.ToolFinished(**to, call=call[:MAX_NAME], tool=tool[:MAX_NAME], digest=digest)
-            case seen.Step(empty):
-                yield ev.Step(**to, empty=empty)
+            case seen.Step(empty, toolless):
+                yield ev.Step(**to, empty=empty, toolless=toolless)
+            case seen.Usage():
+                yield self._usage(observation, to)
+            case seen.Compacted():
+                yield ev.Compacted(**to)
+            case seen.Mode(planning, goal) if goal or planning not in (None, session.planning):
+                yield ev.ModeChanged(**to, planning=planning, goal=goal)
             case seen.Output():
                 yield ev.RuntimeActivity(**to)
             case seen.Prompt():
                 yield self._prompt(observation, to)
             case seen.TurnOpened(sender):
                 yield ev.TurnStarted(**to, origin=sender)
-            case seen.Retrying(until):
-                yield ev.ProviderWaiting(**to, retry_at=until)
+            case seen.Retrying(until, error):
+                outcome, cause, reset_at = self._read(error) if error else ("failed", None, None)
+                yield ev.ProviderWaiting(
+                    **to, retry_at=until or reset_at, cause=cause if outcome == "rate_limited" else None
+                )
             case seen.DialogOpened(kind, request):
                 yield ev.InputRequested(**to, kind=kind, request=request[:MAX_NAME])
             case seen.DialogClosed(kind, request) if session.inputs:
@@ -60,10 +72,11 @@ class Interpreter:
                 yield ev.TodosReplaced(**to, todos=todos)
             case seen.Stopped():
                 yield self._stop(observation, to)
-            case seen.Failed(error):
-                outcome = classify(error).outcome
-                retry_at = error.retry_at if outcome == "rate_limited" else None
-                yield ev.TurnSettled(**to, outcome=outcome, retry_at=retry_at)
+            case seen.Failed(error, host_resumes):
+                outcome, cause, reset_at = self._read(error)
+                yield ev.TurnSettled(
+                    **to, outcome=outcome, cause=cause, retry_at=reset_at, host_resumes=host_resumes
+                )
             case seen.Interrupted(with_subagents):
                 yield from self._subagent_ends("closed", to["at"]) if with_subagents else ()
                 yield ev.TurnSettled(**to, outcome="interrupted")
@@ -78,11 +91,6 @@ class Interpreter:
         team, at = self.member.team.name, self.at if at is None else at
         return {"team": team, "member": self.member.name, "session": session.id, "at": at}
 
-    @property
-    def _has_listener(self) -> bool:
-        """A person types its prompts and reads its questions."""
-        return not (self.session.headless or self.session.parent or self.session.teammate)
-
     def _prompt(self, prompt: seen.Prompt, to: _Address) -> ev.Event:
         origin = prompt.sender
         if prompt.is_ours:
@@ -93,16 +101,54 @@ class Interpreter:
             origin = "host"
         elif origin == "person" and self.session.headless:  # A script's, which refills no budget.
             origin = None
-        return ev.TurnStarted(**to, origin=origin)
+        if origin in ("host", "nudge"):
+            return ev.TurnStarted(**to, origin=origin)
+        request = self.requests[self.session.id] = read_request(prompt.text)
+        return ev.TurnStarted(**to, origin=origin, stops=request.stops)
 
     def _stop(self, stop: seen.Stopped, to: _Address) -> ev.Event:
+        if self.session.parent:
+            return ev.TurnSettled(**to, background=stop.background)
         # Words that could not be read may have been a question.
-        unread = stop.words is None and self._has_listener
+        unread = stop.words is None and self.session.has_listener
         return ev.TurnSettled(
             **to,
+            ending=self._ending(stop),
             background=stop.background,
-            asked=self._has_listener and (stop.asks or ends_on_question(stop.words or "")),
-            can_continue=stop.takes_nudge and self.may_nudge and not (self.session.parent or unread),
+            can_continue=stop.takes_nudge and self.may_nudge and not unread,
+        )
+
+    def _ending(self, stop: seen.Stopped) -> ev.Ending:
+        if stop.asks or stop.words is None:
+            return "needs_person" if stop.asks else "unclear"
+        member, statuses = self.member, [todo.status for todo in self.session.todos]
+        unstarted = statuses.count("pending")
+        todos = TodoState(
+            member.ticked, unstarted + statuses.count("in_progress"), unstarted, member.has_fresh_list
+        )
+        return ending_of(
+            stop.words, self.requests.get(self.session.id, Request()), todos, self.session.worked
+        )
+
+    def _read(self, error: ProviderError) -> tuple[ev.TurnOutcome, str, float | None]:
+        """Its outcome, its cause, and when a rate limit ends."""
+        row = classify(error)
+        if row.outcome != "rate_limited":
+            return row.outcome, row.cause, None
+        return row.outcome, row.cause, error.retry_at or reset_time(error.text[:4000], self.at or self.now)
+
+    def _usage(self, usage: seen.Usage, to: _Address) -> ev.Event:
+        cost = prices.estimate(usage) if usage.cost is None else usage.cost
+        return ev.Usage(
+            **to,
+            model=usage.model[:MAX_NAME],
+            input=usage.input,
+            output=usage.output,
+            cache_read=usage.cache_read,
+            cache_write=usage.cache_write,
+            cost=cost,
+            estimated=usage.cost is None and cost is not None,
+            cursor=usage.cursor,
         )
 
     def _end(self, how: seen.Exit, to: _Address) -> Iterator[ev.Event]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from agentwatchd.core.model.events import Origin
+from agentwatchd.core.model.events import Goal, Origin
 from agentwatchd.core.present.messages import MARK
 from agentwatchd.sessions.errors import ProviderError
 
@@ -26,6 +26,8 @@ class Observation:
 @dataclass(slots=True)
 class Started(Observation):
     """A process has taken the session up, new or resumed."""
+
+    resumed: bool = False
 
 
 @dataclass(slots=True)
@@ -55,6 +57,28 @@ class Todos(Observation):
     items: Sequence[tuple[object, object]]  # Each one's text, and its status in the host's own word.
 
 
+@dataclass(slots=True)
+class Mode(Observation):
+    """What is left out stays as it was. Tell a goal only when it changes: a person's prompt overrules it."""
+
+    planning: bool | None = None
+    goal: Goal | None = None
+
+
+@dataclass(slots=True)
+class Usage(Observation):
+    """One model call, told once. The four counts do not overlap, and reasoning is output."""
+
+    model: str
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0  # The part of `cache_write` that is kept for an hour, which costs more.
+    cost: float | None = None  # The host's own figure, in US dollars.
+    cursor: str | None = None  # How far the adapter has read. `SessionView.usage_cursor` gives it back.
+
+
 # A turn's beginning
 
 
@@ -81,6 +105,12 @@ class TurnOpened(Observation):
 @dataclass(slots=True)
 class Step(Observation):
     empty: bool = False  # No model was reached.
+    toolless: bool = False  # The host says that it called no tool, and yet the turn goes on.
+
+
+@dataclass(slots=True)
+class Compacted(Observation):
+    pass
 
 
 @dataclass(slots=True)
@@ -101,6 +131,8 @@ class CallFinished(Observation):
     input: object = None
     result: object = None
     waits: bool = False  # It is the host's own way to wait, so repeating it is no loop.
+    failed: bool = False
+    takes_warning: bool = False  # The agent would read a warning that came in the answer.
 
 
 @dataclass(slots=True)
@@ -108,6 +140,7 @@ class Retrying(Observation):
     """The host is waiting to ask its provider again."""
 
     until: float | None = None
+    error: ProviderError | None = None
 
 
 @dataclass(slots=True)
@@ -136,6 +169,7 @@ class Stopped(Observation):
 @dataclass(slots=True)
 class Failed(Observation):
     error: ProviderError
+    host_resumes: bool = False  # The host has arranged to go on by itself when the limit ends.
 
 
 @dataclass(slots=True)

@@ -48,7 +48,7 @@ class Tracker:
         self.host, self.assignment = host, assignment
         self.exits = ExitWatch()
         self.last_event_at: float | None = None
-        self._engine, self._key = engine, key
+        self._engine, self._recorder = engine, Recorder(host, key, assignment)
 
     def now(self) -> float:
         return self._engine.clock.now()
@@ -129,12 +129,8 @@ class Tracker:
     def _record(
         self, updates: Iterable[Update], strict: bool, tx: Transaction
     ) -> list[tuple[Report, Answer]] | Exception:
-        at_stop = getattr(self._engine.settings.of_host(self.host), "nudge_at_stop", False)
-        recorder, answers, before = (
-            Recorder(self.host, self._key, self.assignment, at_stop),
-            [],
-            len(tx.events),
-        )
+        recorder, answers, before = self._recorder, [], len(tx.events)
+        recorder.nudges_at_stop = getattr(self._engine.settings.of_host(self.host), "nudge_at_stop", False)
         for update in updates:
             try:
                 answer = recorder.record(tx, update)

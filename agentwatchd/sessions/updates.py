@@ -4,14 +4,14 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from agentwatchd.core.model.decisions import Halt, Nudge
+from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.core.model.events import ProcessId, Task
 from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.sessions.observations import Observation
 from agentwatchd.sessions.view import Seat, SessionView
 
 Translate = Callable[[SessionView], Iterable[Observation]]  # Pure: it runs inside the writer's round.
-Answer = Halt | Nudge | None
+Answer = Halt | Nudge | Warn | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,9 @@ class Sighting:
     headless: bool | None = None
     run: str | None = None
     process: ProcessId | None = None
+    title: str | None = None  # The host's own name for it; for a subagent, its role.
+    pane: str | None = None
+    wakeable: bool | None = None  # False if no nudge can reach it once it is idle.
     teammate: Seat | None = None  # Where the host itself says who the session is.
     wanted: Seat | None = None  # Where its user does; it is taken only if it is free.
 

@@ -33,7 +33,10 @@ class SessionView(NamedTuple):
     ended_at: float = LONG_AGO
     turn_open: bool = False
     interrupted: bool = False
-    asked: bool = False
+    planning: bool = False
+    pushed: bool = False
+    ending: str | None = None
+    usage_cursor: str | None = None
     heard_at: float = LONG_AGO  # By the host's clock, like the next two.
     recent_steps: Sequence[float] = ()
     calls: Mapping[str, float] = {}
@@ -61,7 +64,10 @@ class SessionView(NamedTuple):
             ended_at=session.ended_at,
             turn_open=session.turn_open,
             interrupted=session.interrupted,
-            asked=session.asked_at is not None,
+            planning=session.planning,
+            pushed=member.pushed,
+            ending=session.ending,
+            usage_cursor=session.usage_cursor,
             heard_at=LONG_AGO if session.previous_event_at is None else session.previous_event_at,
             recent_steps=tuple(breaker.steps),
             calls=dict(session.tools),

@@ -29,6 +29,11 @@ class TeamSettings(Section):
     members: dict[Name, MemberSettings] = Field(default_factory=dict)
 
 
+class DirectorySettings(Section):
+    ignore: bool = False
+    policy: Policy = Field(default_factory=Policy)
+
+
 class DeliverySettings(Section):
     webhook: Url | None = None
     workers: PositiveInt = 256
@@ -80,6 +85,7 @@ class Settings(BaseSettings):
     limits: Limits = Field(default_factory=Limits)
     hosts: Section = Field(default_factory=Section)
     teams: dict[Name, TeamSettings] = {}
+    directories: dict[UserPath, DirectorySettings] = {}
 
     @classmethod
     def settings_customise_sources(
@@ -122,10 +128,19 @@ class Settings(BaseSettings):
         return getattr(self.hosts, name, None)
 
     def rulebook(self) -> Rulebook:
+        def inheriting(own: Policy) -> Policy:
+            return self.policy.model_copy(update=own.model_dump(exclude_unset=True))
+
         teams = {name_key(name): team for name, team in self.teams.items()}
-        policies = {
-            key: self.policy.model_copy(update=team.policy.model_dump(exclude_unset=True))
-            for key, team in teams.items()
-        }
-        modes = {key: team.mode for key, team in teams.items() if team.mode}
-        return Rulebook(self.policy, self.mode, policies, modes, self.host_traits)
+        directories = {str(path.resolve()): each for path, each in self.directories.items()}
+        return Rulebook(
+            self.policy,
+            self.mode,
+            team_policies={key: inheriting(team.policy) for key, team in teams.items()},
+            team_modes={key: team.mode for key, team in teams.items() if team.mode},
+            hosts=self.host_traits,
+            directory_policies={
+                path: inheriting(directories[path].policy) for path in sorted(directories, reverse=True)
+            },
+            ignored=tuple(path for path, each in directories.items() if each.ignore),
+        )

@@ -52,11 +52,7 @@ class App:
         except ClientDisconnect:
             reply = Response(status_code=400)
         except Exception as error:
-            refusal = _refusal(error)
-            headers = _HEADERS.get(refusal.status, {})
-            if refusal.status == 405:
-                headers = {"Allow": str(refusal.details["allow"])}
-            reply = json_reply({"error": refusal.message, **refusal.details}, refusal.status, headers)
+            reply = _reply_to(_refusal(error))  # Kept in a variable, it would hold the body in a cycle.
         await reply(scope, receive, send)
 
     def _match(self, scope: Scope) -> Endpoint:
@@ -70,6 +66,13 @@ class App:
         if allowed:
             raise Refusal(405, f"use {' or '.join(allowed)}", {"allow": ", ".join(allowed)})
         raise NotFound("no such path")
+
+
+def _reply_to(refusal: Refusal) -> Response:
+    headers = _HEADERS.get(refusal.status, {})
+    if refusal.status == 405:
+        headers = {"Allow": str(refusal.details["allow"])}
+    return json_reply({"error": refusal.message, **refusal.details}, refusal.status, headers)
 
 
 def _refusal(error: Exception) -> Refusal:

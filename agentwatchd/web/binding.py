@@ -6,13 +6,13 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from agentwatchd.core.model.events import Bound, Event, MemberJoined
-from agentwatchd.core.model.names import Name, Text, quoted
+from agentwatchd.core.model.names import Name, Text, is_within, quoted
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import Conflict
 from agentwatchd.journal.transaction import Transaction
-from agentwatchd.sessions.assignment import is_taken, is_within
+from agentwatchd.sessions.assignment import is_taken
 from agentwatchd.sessions.view import Seat
 from agentwatchd.web.http import Endpoint, json_reply, parse, read_body
 

@@ -35,6 +35,7 @@ class Stored(TypedDict):
     duplicates: int
     halt: list[dict[str, str]]
     nudges: NotRequired[list[dict[str, object]]]  # For each `can_continue` that earned one.
+    warnings: NotRequired[list[dict[str, str]]]  # Likewise for `can_warn`.
 
 
 class JournalQuery(BaseModel):
@@ -71,6 +72,10 @@ async def post_events(daemon: Daemon, request: Request) -> Response:
     stored = Stored(accepted=receipt.accepted, duplicates=receipt.duplicates, halt=halts)
     if nudges := receipt.inline_nudges:
         stored["nudges"] = [payload(nudge) for nudge in nudges]
+    if warnings := receipt.warnings:
+        stored["warnings"] = [
+            each.model_dump(include={"team", "member", "session", "text"}) for each in warnings
+        ]
     return json_reply(stored)
 
 

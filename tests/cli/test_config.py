@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from agentwatchd.config import Config, load_settings
 from agentwatchd.errors import UserError
-from agentwatchd.settings.sections import MemberSettings, TeamSettings
+from agentwatchd.settings.sections import DirectorySettings, MemberSettings, TeamSettings
 
 EXAMPLE = Path(__file__).parents[2] / "config/agentwatchd.toml"
 
@@ -33,9 +33,9 @@ def test_the_example_file_holds_the_defaults():
 
 
 def test_the_example_file_shows_every_key_validly():
-    text = re.sub(r"(?m)^# (?=[\w.]+ = |\[teams)", "", EXAMPLE.read_text())
+    text = re.sub(r"(?m)^# (?=[\w.]+ = |\[teams|\[directories)", "", EXAMPLE.read_text())
     Config(**tomllib.loads(text))
-    every = {*keys_of(Config), *keys_of(TeamSettings), *keys_of(MemberSettings)}
+    every = {*keys_of(Config), *keys_of(TeamSettings), *keys_of(MemberSettings), *keys_of(DirectorySettings)}
     assert set(re.findall(r"(?m)^(\w+) = ", text)) == every
 
 

@@ -1,10 +1,11 @@
 """What each decision, and each of an operator's commands, does to a member."""
 
-from agentwatchd.core.apply import sessions, turns
+from agentwatchd.core.apply import jobs, loops, sessions, turns
 from agentwatchd.core.model import decisions as de
 from agentwatchd.core.model.state import WHOLE_TEAM, Budgets, Incident, Member, Outstanding, RootHolds, Team
 from agentwatchd.core.model.times import LONG_AGO
-from agentwatchd.core.rules import reports
+from agentwatchd.core.rules import reports, work
+from agentwatchd.core.rules.activation import RESUME
 from agentwatchd.core.rules.budgets import BUDGETS
 from agentwatchd.core.rules.escalation import BREAKER_OPEN
 
@@ -17,6 +18,13 @@ def apply_to_member(member: Member, decision: de.Decision) -> None:
         case de.Accept():
             team.observed.reports += 1
             reports.accept(member, decision)
+            root = member.root
+            if decision.state == "blocked" and root and (root.judged or root.host) and not member.pushed:
+                root.stopped_by = root.stopped_by or "reported_blocked"
+        case de.Warn() if session := member.sessions.get(decision.session):
+            session.breaker.warned = True
+        case de.Check() | de.Checked() | de.News():
+            jobs.record(member, decision)
         case de.Refuse():
             team.observed.reports += 1
             team.observed.refusals += 1
@@ -32,7 +40,9 @@ def apply_to_member(member: Member, decision: de.Decision) -> None:
         case de.Trip():
             _trip(member, decision)
         case de.Escalate():
-            member.escalations[decision.reason] = Incident(decision.since, decision.at, decision.detail)
+            member.escalations[decision.reason] = Incident(
+                decision.since, decision.at, decision.detail, evidence=decision.evidence
+            )
             member.blocked_raised |= decision.reason == "member_blocked"
             if decision.reason in BUDGETS and not member.lead:
                 _set_untold(team, member.key, True)
@@ -41,8 +51,8 @@ def apply_to_member(member: Member, decision: de.Decision) -> None:
             if decision.reason in BUDGETS:
                 _set_untold(team, member.key, False)
         case de.Forget():
-            for session in decision.sessions:
-                member.sessions.pop(session, None)
+            for session_id in decision.sessions:
+                member.sessions.pop(session_id, None)
 
 
 def apply_to_team(team: Team, decision: de.Escalate | de.Resolve) -> None:
@@ -93,7 +103,7 @@ def _delivery(member: Member, delivery: de.Delivery) -> None:
     if message.reason == "manual_retry" and not superseded:
         member.manual_retry = False
     if delivery.outcome in ("delivered", "unconfirmed"):
-        if message.fingerprint == member.agenda.fingerprint:
+        if message.fingerprint == member.agenda.fingerprint and message.reason != RESUME:
             member.cooldown_from = delivery.at
         if episode.spent:
             episode.delivered_at = delivery.at
@@ -113,25 +123,41 @@ def _trip(member: Member, trip: de.Trip) -> None:
     if trip.shadow:
         session.breaker.tripped_at = trip.at
         return
+    loops.forget(member, session)
     session.breaker.trip(trip.reason, trip.at, trip.until, member.team.policy)
     turns.close_turn(member, session, trip.at, session.previous_event_at)
     if not session.ended:
-        member.escalations[BREAKER_OPEN] = Incident(trip.at, trip.at, trip.reason)
+        member.escalations[BREAKER_OPEN] = Incident(trip.at, trip.at, trip.reason, evidence=trip.evidence)
 
 
 def request_retry(member: Member, now: float) -> None:
     member.before_excuse_ends(now)
-    if root := member.sessions.get(member.root_id or ""):  # Even one that has ended, since it may revive.
-        root.interrupted, root.asked_at = False, None
+    if root := member.last_root:  # Even one that has ended, since it may revive.
+        root.interrupted, root.asked_at, root.stopped_by = False, None, None
     member.holds, member.budgets, member.cooldown_from = RootHolds(), Budgets(), LONG_AGO
     member.host_busy_until = LONG_AGO
+    if member.lease and member.lease.state == "blocked":  # The operator has cleared the obstacle.
+        member.lease = member.blocked_at = None
     member.new_episode()
-    member.manual_retry = member.state(now) == "needs_sync"
+    member.manual_retry = takes_retry(member, now)
+
+
+def takes_retry(member: Member, now: float) -> bool:
+    """Whether an operator's nudge would be sent, once nothing holds it."""
+    return member.state(now) != "still_working" and work.can_be_asked_to_go_on(member)
 
 
 def reset_breakers(member: Member, session_id: str | None, now: float) -> None:
     member.before_excuse_ends(now)
+    root = member.root
+    was_halted = root is not None and root.breaker.reason is not None and session_id in (None, root.id)
     for session in member.sessions.values():
         if session_id in (None, session.id):
+            if session.breaker.reason == "spend":
+                jobs.restart_meter(member)
             session.breaker.reset()
+            loops.forget(member, session)
             sessions.track(member, session)
+    if root and was_halted and (root.judged or root.host) and root.ending != "done":
+        root.stopped_by = None if root.stopped_by == "goal_paused" else root.stopped_by  # The halt paused it.
+        member.manual_retry = takes_retry(member, now) and not member.excused

@@ -1,5 +1,6 @@
 """Which of a member's sessions is its root, and which belong to that root."""
 
+from agentwatchd.core.apply import jobs, loops
 from agentwatchd.core.model.events import RuntimeEvent, SessionEnded, SessionStarted
 from agentwatchd.core.model.state import Member, RootHolds, Session
 from agentwatchd.core.model.traits import GENERIC
@@ -22,6 +23,12 @@ def track(member: Member, session: Session) -> None:
             index.pop(session.id, None)
 
 
+def hand_back(member: Member, session: Session, now: float) -> None:
+    """A parent's silence counts from when its child has stopped working."""
+    if parent := member.sessions.get(session.parent or ""):
+        parent.last_event_at = now
+
+
 def reindex(member: Member) -> None:
     root = member.sessions.get(member.root_id or "")
     member.root = root if root and not root.ended else None
@@ -34,9 +41,12 @@ def reindex(member: Member) -> None:
 def make_root(member: Member, session: Session, now: float) -> None:
     member.before_excuse_ends(now)
     session.rank = 1 + max(other.rank for other in member.sessions.values())
-    member.root_id = session.id
+    if session.id != member.root_id or not session.host:  # A hosted one that is resumed keeps its back-off.
+        member.holds, member.alarms = RootHolds(), {}
+        if member.job is None and session.id != member.root_id:
+            jobs.restart_meter(member)
+    member.root_id, member.check = session.id, None
     member.host = session.host if session.host and session.host != GENERIC else member.host
-    member.holds = RootHolds()
     member.budgets.awaits_turn = False
     member.new_episode()
     reindex(member)
@@ -68,8 +78,13 @@ def start(member: Member, session: Session, event: SessionStarted, now: float) -
     if event.host or event.headless:
         session.headless, session.run, session.process = event.headless, event.run, event.process
     session.teammate |= event.teammate
+    session.title, session.pane = event.title or session.title, event.pane or session.pane
+    session.wakeable = session.wakeable if event.wakeable is None else event.wakeable
+    if event.resumed and session.has_listener:
+        session.stopped_by = session.stopped_by or "reopened"
     if event.parent and event.parent != session.id and event.parent != session.parent:
         _adopt(member, session, event.parent, now)
+        loops.count_subagent(member, now)
     if session is not member.root:
         member.before_excuse_ends(now)
         if not session.host:  # An adapter tells of each turn, so there only a person's lifts these.
@@ -114,7 +129,10 @@ def end(member: Member, session: Session, event: SessionEnded, now: float) -> No
     if session.ended:
         return
     member.before_excuse_ends(now)
+    session.cut_short = session.turn_open or (session is member.root and member.holds.awaits_resume)
     session.ended, session.ended_at, session.turn_open = event.outcome, now, False
+    loops.forget(member, session)
+    hand_back(member, session, now)
     session.tools.clear()
     session.inputs.clear()
     if session is not member.root:

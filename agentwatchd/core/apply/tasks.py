@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from agentwatchd.core.model.agenda import finished, item_for, owner_of, reviewer_of, under_review
 from agentwatchd.core.model.events import Task, Todo
 from agentwatchd.core.model.state import Member, Team
-from agentwatchd.core.model.times import LONG_AGO
 
 Before = dict[Member, tuple[int, int]]  # Each touched member's digest and size before the change.
 
@@ -44,7 +43,8 @@ def replace_todos(member: Member, todos: tuple[Todo, ...], now: float) -> None:
     if done - was_done and still_open < was_open:
         member.made_progress(now)
     digest, size = member.agenda.digest, member.agenda.size
-    member.todos = todos
+    member.list_changed |= todos != member.todos
+    member.todos, member.ticked = todos, member.ticked + len(done - was_done)
     member.agenda.put_todos(todos if member.active else ())
     _compare(member, digest, size, now)
 
@@ -112,8 +112,7 @@ def _compare(member: Member, digest: int, size: int, now: float) -> None:
     member.agenda_changed_at = now
     member.lease = member.stall = member.blocked_at = None
     member.blocked_raised = False
-    member.budgets.on_fingerprint = 0
-    member.cooldown_from = LONG_AGO
+    member.renew_budget()
     if not size:
         member.overdue_from = now
     if not member.agenda.size:

@@ -3,14 +3,21 @@
 from collections.abc import Callable
 from typing import Any
 
-from agentwatchd.core.apply import sessions
+from agentwatchd.core.apply import loops, sessions, setbacks
 from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.breaker import checksum
 from agentwatchd.core.model.decisions import Trigger
-from agentwatchd.core.model.state import Member, RateLimit, Session
+from agentwatchd.core.model.state import Member, Session, Word
 from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.core.rules.trips import TRIPS_AFTER
 
 MAX_OPEN = 1000  # Tool calls, or input requests, in one session.
+REMEMBERED_CHANGES = 200
+_GOALS: dict[ev.Goal, Word] = {
+    "paused": "goal_paused",
+    "blocked": "goal_blocked",
+    "out_of_budget": "goal_out_of_budget",
+}
 STALL_TRIGGERS: dict[type, Trigger] = {  # Weakest first.
     ev.RuntimeActivity: "runtime_activity",
     ev.ToolFinished: "tool_finished",
@@ -38,7 +45,7 @@ def observe(member: Member, session: Session, event: ev.RuntimeEvent, now: float
     session.provider_retry_at = LONG_AGO
     kind = type(event)
     _HANDLERS[kind](member, session, event, now, at)
-    session.previous_event_at = at
+    session.previous_event_at, session.last_event_at = at, now
     if was_live or session.live:
         member.last_event_at = now
     for rule in TRIPS_AFTER[kind]:
@@ -61,6 +68,7 @@ def close_turn(member: Member, session: Session, now: float, at: float | None) -
     session.tools.clear()
     session.inputs.clear()
     sessions.track(member, session)
+    sessions.hand_back(member, session, now)
     if session.live:
         member.new_episode()
 
@@ -69,21 +77,35 @@ def _open_turn(member: Member, session: Session, now: float, origin: ev.Origin |
     """`answers`: this opening can be a person's reply to an interrupt or a question."""
     if session is member.root:
         member.before_excuse_ends(now)
-        holds = member.holds
-        holds.fatal_at, holds.background_until = None, LONG_AGO
-        if holds.rate_limit:
-            holds.rate_limit.until, holds.rate_limit.turn_counted = LONG_AGO, False
+        member.holds.background_until, member.check = LONG_AGO, None
+        setbacks.open_turn(member)
         if origin == "person":
-            holds.attended, member.overdue_from = True, now
-            member.budgets.without_progress = 0
-            member.budgets.sent_at.clear()
+            _take_persons_turn(member, session, now)
     if answers:
-        session.interrupted, session.asked_at = False, None
+        session.interrupted, session.stopped_by = False, None
+    if answers or (origin == "nudge" and session.only_offered):
+        session.asked_at, session.only_offered = None, False
+    if not session.turn_open:
+        session.worked = session.told = session.breaker.has_new_call = False
+        session.breaker.toolless_run = 0
+    session.origin = origin if origin != "host" or not session.turn_open else session.origin
+    session.ending, session.cut_short = None, False
     session.turn_open, session.turn_ended_at = not session.ended, None
     session.breaker.close()
     sessions.track(member, session)
     if session.live:
         member.new_episode()
+
+
+def _take_persons_turn(member: Member, root: Session, now: float) -> None:
+    member.holds.attended, member.overdue_from = True, now
+    member.budgets.without_progress = 0
+    member.budgets.sent_at.clear()
+    loops.forget(member, root)
+    if root.judged or root.host:  # It may have no agenda whose change would say that this is new work.
+        member.renew_budget()
+        member.blocked_at, member.blocked_raised, member.lease = None, False, None
+        member.holds.rate_limit = member.holds.outage = None
 
 
 def _imply_turn(member: Member, session: Session, now: float) -> None:
@@ -96,7 +118,11 @@ def _turn_started(member: Member, session: Session, event: ev.TurnStarted, now: 
     if not session.live and (session.parent or not (member.root and member.root.turn_open)):
         sessions.revive(member, session, now)
     session.announces_turns = True
-    _open_turn(member, session, now, event.origin, answers=event.origin not in ("host", "nudge"))
+    is_request = event.origin not in ("host", "nudge")
+    _open_turn(member, session, now, event.origin, answers=is_request)
+    if is_request and session is member.root:
+        member.list_changed, member.ticked = False, 0
+        session.stopped_by = "told_to_stop" if event.stops else None
 
 
 def _turn_settled(member: Member, session: Session, event: ev.TurnSettled, now: float, at: float) -> None:
@@ -108,41 +134,36 @@ def _turn_settled(member: Member, session: Session, event: ev.TurnSettled, now: 
     elif session.inputs:
         session.inputs.clear()
         sessions.track(member, session)
+    if not repeat or event.ending:
+        session.ending = event.ending
+        if event.outcome != "interrupted":
+            session.judged = bool(event.ending or event.cause)
+    if not repeat and event.outcome == "completed":
+        loops.count_turn(member, session, at)
     if event.outcome == "interrupted":
         session.interrupted = True
-    if event.asked and session.asked_at is None:
-        session.asked_at = now
+    if event.asked or (session.has_listener and event.ending in ("needs_person", "offers")):
+        is_offer = not event.asked and event.ending == "offers"
+        session.only_offered = is_offer and (session.asked_at is None or session.only_offered)
+        session.asked_at = session.asked_at or now
     if session is member.root:
         _leave_holds(member, event, repeat, now)
 
 
 def _leave_holds(member: Member, event: ev.TurnSettled, repeat: bool, now: float) -> None:
-    holds, policy = member.holds, member.team.policy
-    if event.outcome == "interrupted":
+    if event.outcome == "interrupted" or (event.ending == "done" and not member.agenda.size):
         member.manual_retry = False
-    elif event.outcome == "fatal" and holds.fatal_at is None:
-        holds.fatal_at = now
+    if event.ending == "done":
+        member.alarms.pop("same_failure", None)
     if event.background:
-        holds.background_until = now + policy.background_work
-    if event.outcome != "rate_limited":
-        if not repeat:
-            holds.rate_limit, member.budgets.awaits_turn = None, False
-        return
-    limit = holds.rate_limit = holds.rate_limit or RateLimit(since=now)
-    if not limit.turn_counted:
-        wait = min(policy.rate_limit_wait * 2.0 ** min(limit.turns, 30), policy.max_rate_limit_wait)
-        limit.turns += 1
-        limit.turn_counted, limit.until = True, now + wait if event.retry_at is None else event.retry_at
-    elif event.retry_at is not None:
-        limit.until = max(limit.until, event.retry_at)
-    if member.budgets.awaits_turn:
-        member.budgets.refund()
+        member.holds.background_until = now + member.team.policy.background_work
+    setbacks.suffer(member, event, repeat, now)
 
 
 def _step(member: Member, session: Session, event: ev.Step, now: float, at: float) -> None:
     if not session.turn_open:
         _imply_turn(member, session, now)
-    session.breaker.count_step(at, event.empty, member.team.policy)
+    session.breaker.count_step(event, at, member.team.policy)
 
 
 def _tool_started(member: Member, session: Session, event: ev.ToolStarted, now: float, at: float) -> None:
@@ -150,11 +171,19 @@ def _tool_started(member: Member, session: Session, event: ev.ToolStarted, now: 
         _imply_turn(member, session, now)
     if session.turn_open and len(session.tools) < MAX_OPEN:
         session.tools.setdefault(event.call, at)
+    if session is member.root and session.turn_open and member.holds.awaits_resume:  # The provider is back.
+        member.holds.rate_limit = member.holds.outage = None
 
 
-def _tool_finished(member: Member, session: Session, event: ev.ToolFinished, _: float, at: float) -> None:
-    started = session.tools.pop(event.call, session.previous_event_at)
-    session.breaker.count_call(event.digest, 0 if started is None else at - started, member.team.policy)
+def _tool_finished(member: Member, session: Session, event: ev.ToolFinished, now: float, at: float) -> None:
+    started, session.worked = session.tools.pop(event.call, session.previous_event_at), True
+    session.breaker.count_call(event, at if started is None else started, at, member.team.policy)
+    if event.failure or session.breaker.failures:
+        loops.count_result(member, session, event, at)
+    if event.kind == "change" and session.live and (mark := checksum(event.digest)) not in member.changes:
+        member.changes = (member.changes + mark)[-REMEMBERED_CHANGES * len(mark) :]
+        member.made_progress(now)
+        member.renew_budget()
 
 
 def _provider_waiting(
@@ -163,6 +192,16 @@ def _provider_waiting(
     # A wait that is out of all proportion must not hide a hung turn.
     if event.retry_at is not None and event.retry_at - now <= member.team.policy.max_provider_wait:
         session.provider_retry_at = event.retry_at
+    if event.cause and session is member.root and session.turn_open:
+        session.provider_retry_at = setbacks.wait_in_turn(member, event, now)
+
+
+def _mode_changed(member: Member, session: Session, event: ev.ModeChanged, now: float, _: float) -> None:
+    member.before_excuse_ends(now)
+    if event.planning is not None:
+        session.planning = event.planning
+    if event.goal and session.stopped_by in (None, *_GOALS.values()):
+        session.stopped_by = _GOALS.get(event.goal)
 
 
 def _input_requested(
@@ -191,6 +230,8 @@ _HANDLERS: dict[type, Callable[[Member, Session, Any, float, float], None]] = {
     ev.ToolFinished: _tool_finished,
     ev.RuntimeActivity: lambda *_: None,
     ev.ProviderWaiting: _provider_waiting,
+    ev.ModeChanged: _mode_changed,
+    ev.Compacted: lambda member, session, _, now, __: loops.count_compaction(member, session, now),
     ev.InputRequested: _input_requested,
     ev.InputResolved: _input_resolved,
 }

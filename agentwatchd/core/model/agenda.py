@@ -87,6 +87,10 @@ class Agenda:
         return bool(self._tasks)
 
     @property
+    def has_todos(self) -> bool:
+        return bool(self._todos)
+
+    @property
     def only_pickups(self) -> bool:
         return 0 < self.size == self.pickups
 

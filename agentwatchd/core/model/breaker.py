@@ -3,10 +3,22 @@
 from dataclasses import dataclass, field
 from zlib import crc32
 
+from agentwatchd.core.model.events import Step, ToolFinished
 from agentwatchd.core.model.policy import Policy
 from agentwatchd.core.model.times import FOREVER, LONG_AGO, Moment
 
 _NO_DIGEST = "-------- "
+
+
+def checksum(digest: str | None) -> str:
+    return f"{crc32(digest.encode()):08x} " if digest else _NO_DIGEST
+
+
+@dataclass(slots=True)
+class FailureRun:
+    failure: str
+    since: Moment
+    count: int = 0
 
 
 @dataclass(slots=True)
@@ -18,6 +30,15 @@ class Breaker:
     repeat_run: int = 0
     has_stepped: bool = False
     step_has_repeat: bool = False
+    repeats_since: Moment = LONG_AGO
+    repeated_tool: str = ""
+    warned: bool = False  # Of this run of repeats.
+    has_new_call: bool = False  # In this turn.
+    toolless_run: int = 0
+    toolless_since: Moment = LONG_AGO
+    idle_turns: list[Moment] = field(default_factory=list)
+    compactions: list[Moment] = field(default_factory=list)
+    failures: dict[str, FailureRun] = field(default_factory=dict)  # By tool or command.
 
     reason: str | None = None  # Set from a trip until a reset, or a turn after the cool-down.
     tripped_at: Moment = LONG_AGO
@@ -25,28 +46,37 @@ class Breaker:
     halt_failed: bool = False
     trips: list[Moment] = field(default_factory=list)
 
-    def count_step(self, at: float, empty: bool, policy: Policy) -> None:
+    def count_step(self, step: Step, at: float, policy: Policy) -> None:
         self.has_stepped = True
         self.step_has_repeat = False
-        self.empty_run = self.empty_run + 1 if empty else 0
+        self.empty_run = self.empty_run + 1 if step.empty else 0
+        if step.toolless:
+            self.toolless_since = self.toolless_since if self.toolless_run else at
+            self.toolless_run += 1
         self.steps.append(at)
         del self.steps[: -policy.storm_steps - 1]
 
-    def count_call(self, digest: str | None, duration: float, policy: Policy) -> None:
-        call = f"{crc32(digest.encode()):08x} " if digest else _NO_DIGEST
-        if not digest or duration >= policy.wait_call or call not in self.calls:
+    def count_call(self, call: ToolFinished, started: float, at: float, policy: Policy) -> None:
+        mark = checksum(call.digest)
+        is_new = not call.digest or mark not in self.calls
+        if is_new and call.kind != "talk":
+            self.has_new_call, self.toolless_run = True, 0
+        if is_new or call.kind == "wait" or (at - started >= policy.wait_call and call.failure is None):
             self.repeat_run = 0
         elif not self.step_has_repeat:
+            if not self.repeat_run:
+                self.repeats_since, self.warned = started, False
             self.repeat_run += 1
-            self.step_has_repeat = self.has_stepped
-        self.calls = (self.calls + call)[-policy.repeat_history * len(call) :]
+            self.step_has_repeat, self.repeated_tool = self.has_stepped, call.tool
+        self.calls = (self.calls + mark)[-policy.repeat_history * len(mark) :]
 
     def end_runs(self) -> None:
-        self.empty_run = self.repeat_run = 0
+        self.empty_run = self.repeat_run = self.toolless_run = 0
 
     def clear_counts(self) -> None:
         self.end_runs()
-        self.steps.clear()
+        for counted in (self.steps, self.idle_turns, self.compactions, self.failures):
+            counted.clear()
         self.calls = ""
 
     def cooldown_end(self, now: float, policy: Policy) -> float:

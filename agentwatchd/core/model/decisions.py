@@ -6,8 +6,10 @@ from pydantic import BaseModel, ConfigDict
 from typing_extensions import TypedDict
 
 from agentwatchd.core.model.events import ReportState
+from agentwatchd.core.model.spend import Spend
 
 Trigger = Literal["runtime_activity", "tool_finished", "turn_settled"]
+CheckOutcome = Literal["passed", "failed", "unstartable"]
 Outcome = Literal["delivered", "unconfirmed", "superseded", "undeliverable"]
 
 
@@ -25,6 +27,15 @@ class StuckTask(TypedDict):
     task: str
     subject: str
     kind: Literal["cycle", "unowned", "holder_absent", "no_reviewer", "broken_dependency", "needs_user"]
+
+
+class Evidence(TypedDict):
+    """What was seen of a loop, or of a silence."""
+
+    count: int
+    since: float
+    tool: str | None
+    subagent: str | None
 
 
 class Halt(NamedTuple):
@@ -110,13 +121,52 @@ class Trip(MemberFact):
     reason: str
     until: float
     shadow: bool = False
+    evidence: Evidence | None = None
+
+
+class Warn(MemberFact):
+    """Word to an agent in mid-turn that it is close to a trip. It rides on the reply to its call."""
+
+    type: Literal["warn"] = "warn"
+    session: str
+    reason: str
+    text: str
+    evidence: Evidence
+
+
+class Check(MemberFact):
+    """Run the operator's definition of done."""
+
+    type: Literal["check"] = "check"
+    id: str
+    session: str
+
+
+class Checked(MemberFact):
+    type: Literal["checked"] = "checked"
+    id: str
+    outcome: CheckOutcome
+    exit_code: int | None = None  # None if it did not start, or was killed at its timeout.
+    seconds: float = 0
+
+
+class News(MemberFact):
+    """A person is told once, as of a job's end."""
+
+    type: Literal["news"] = "news"
+    reason: str
+    since: float  # The job's start; without one, the turn's end.
+    spend: Spend
+    check: CheckOutcome | None = None
+    shadow: bool = False
 
 
 class Escalate(Fact):
     type: Literal["escalate"] = "escalate"
     reason: str
     since: float
-    detail: str | None = None  # A blocked member's note.
+    detail: str | None = None  # Such as a blocked member's note.
+    evidence: Evidence | None = None
     snags: list[StuckTask] = []
     abort: list[str] = []  # Hung sessions to halt, where the operator opted in.
     shadow: bool = False
@@ -144,4 +194,20 @@ class Forget(Fact):
     sessions: list[str] = []
 
 
-Decision = Stall | Accept | Refuse | Nudge | Notice | Delivery | Trip | Escalate | Resolve | Woke | Forget
+Decision = (
+    Stall
+    | Accept
+    | Refuse
+    | Nudge
+    | Notice
+    | Delivery
+    | Trip
+    | Escalate
+    | Resolve
+    | Woke
+    | Forget
+    | Warn
+    | Check
+    | Checked
+    | News
+)

@@ -6,7 +6,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import PydanticUseDefault
 
 from agentwatchd.core.model.names import HostName, Label, Name, Text
-from agentwatchd.core.model.times import Timestamp
+from agentwatchd.core.model.spend import CostCap, TokenCap
+from agentwatchd.core.model.times import DAY, Timestamp
 from agentwatchd.core.model.traits import GENERIC
 
 MAX_LIST = 1000
@@ -17,6 +18,9 @@ ReportState = Literal["still_working", "blocked", "caught_up"]
 Origin = Literal["person", "nudge", "host"]
 TurnOutcome = Literal["completed", "failed", "interrupted", "rate_limited", "fatal"]
 Ending = Literal["announces", "progress", "offers", "unclear", "done", "needs_person", "degenerate"]
+Goal = Literal["none", "active", "paused", "blocked", "out_of_budget"]
+CallKind = Literal["change", "wait", "talk"]
+Count = Annotated[int, Field(ge=0, le=10**12)]
 
 T = TypeVar("T")
 
@@ -62,6 +66,16 @@ class ProcessId(Model):
 
     pid: int = Field(gt=0, lt=2**31)
     started: float
+
+
+class JobTerms(Model):
+    """How far a member is pushed. What is left out is taken from the policy."""
+
+    duration: float = Field(gt=0, le=365 * DAY, description="Seconds")
+    check: Text | None = Field(None, description="A shell command whose exit code 0 means done")
+    environment: dict[Label, Text] = Field({}, max_length=100, description="Added to the check's")
+    max_cost: CostCap | None = None
+    max_tokens: TokenCap | None = None
 
 
 class TeamEvent(Model):
@@ -142,6 +156,10 @@ class SessionStarted(RuntimeEvent):
     solo: bool = Field(False, description="The team was made up for this session alone")
     teammate: bool = Field(False, description="A lead directs it, and no person reads its questions")
     process: ProcessId | None = Field(None, description="Set by an adapter that can see the host's process")
+    resumed: bool = Field(False, description="A person has reopened it, perhaps only to read")
+    title: Label | None = Field(None, description="The host's own name for it")
+    pane: Label | None = Field(None, description="Its tmux pane, such as `%3`")
+    wakeable: bool | None = Field(None, description="False if a nudge cannot reach it once it is idle")
 
 
 class SessionEnded(RuntimeEvent):
@@ -152,6 +170,9 @@ class SessionEnded(RuntimeEvent):
 class TurnStarted(RuntimeEvent):
     type: Literal["turn_started"] = "turn_started"
     origin: Origin | None = None
+    stops: bool = Field(
+        False, description="Its prompt says to stop, to wait for the person or to leave the rest"
+    )
 
 
 class TurnSettled(RuntimeEvent):
@@ -161,11 +182,17 @@ class TurnSettled(RuntimeEvent):
     background: OrNull[Annotated[int, Field(ge=0, le=1_000_000)]] = 0
     asked: OrNull[bool] = False
     can_continue: bool = Field(False, description="The host is waiting, and takes a nudge in the reply")
+    ending: Ending | None = Field(None, description="Without one, the member is judged by its agenda alone")
+    cause: Label | None = Field(
+        None, description="An error's class. It makes a failed turn count as work left"
+    )
+    host_resumes: bool = Field(False, description="The host will go on by itself at `retry_at`")
 
 
 class Step(RuntimeEvent):
     type: Literal["step"] = "step"
     empty: OrNull[bool] = False
+    toolless: bool = Field(False, description="The host says that it called no tool, though the turn goes on")
 
 
 class ToolStarted(RuntimeEvent):
@@ -179,6 +206,10 @@ class ToolFinished(RuntimeEvent):
     call: Label = ""
     tool: Label = ""
     digest: Label | None = None
+    kind: CallKind | None = Field(None, description="It changed a file, waited, or only sent a message")
+    failure: Label | None = Field(None, description="If it failed: a digest of the error alone")
+    action: Label | None = Field(None, description="A digest of the program that a shell tool ran")
+    can_warn: bool = Field(False, description="The host takes a warning for the agent in the reply")
 
 
 class RuntimeActivity(RuntimeEvent):
@@ -188,6 +219,19 @@ class RuntimeActivity(RuntimeEvent):
 class ProviderWaiting(RuntimeEvent):
     type: Literal["provider_waiting"] = "provider_waiting"
     retry_at: Timestamp | None = None
+    cause: Label | None = Field(None, description="The error's class, if it is a rate limit")
+
+
+class ModeChanged(RuntimeEvent):
+    """What is left out stays as it was."""
+
+    type: Literal["mode_changed"] = "mode_changed"
+    planning: bool | None = None
+    goal: Goal | None = None
+
+
+class Compacted(RuntimeEvent):
+    type: Literal["compacted"] = "compacted"
 
 
 class InputRequested(RuntimeEvent):
@@ -200,6 +244,23 @@ class InputResolved(RuntimeEvent):
     type: Literal["input_resolved"] = "input_resolved"
     request: OrNull[Label] = ""
     kind: OrNull[Literal["permission", "question"]] = "permission"
+
+
+class Usage(MemberEvent):
+    """One model call. It can be told late, so it is no sign of work."""
+
+    type: Literal["usage"] = "usage"
+    session: Name | None = None
+    model: Label = ""
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+    cost: float | None = Field(None, ge=0, le=1e9, description="In US dollars; null if there is no price")
+    estimated: bool = False
+    cursor: Label | None = Field(
+        None, description="Set by an adapter, to count nothing twice after a restart"
+    )
 
 
 # The feed
@@ -244,9 +305,58 @@ class Bound(MemberEvent):
     cwd: Text | None = None
 
 
+class KeepGoing(MemberEvent):
+    type: Literal["keep_going"] = "keep_going"
+    terms: JobTerms | None = Field(None, description="Null ends the job")
+
+
+class Dismissed(TeamEvent):
+    """An open escalation no longer needs a person. It is still resolved when its cause ends."""
+
+    type: Literal["dismissed"] = "dismissed"
+    member: Name | None = None
+    reason: Label
+
+
+class GlobalEvent(TeamEvent):
+    team: Literal[""] = ""
+
+
+class JobReserved(GlobalEvent):
+    """A job for the next session to start in that directory, or under that run."""
+
+    type: Literal["job_reserved"] = "job_reserved"
+    cwd: Text | None = None
+    run: Name | None = None
+    terms: JobTerms | None = Field(None, description="Null withdraws it")
+
+
+class AllPaused(GlobalEvent):
+    type: Literal["all_paused"] = "all_paused"
+    until: Timestamp | None = Field(None, description="Null for no end; a past time resumes")
+
+
+class DirectoryIgnored(GlobalEvent):
+    type: Literal["directory_ignored"] = "directory_ignored"
+    cwd: Text
+    ignored: bool = True
+
+
 # Naming an unknown member in one of these does not make it exist.
-CREATES_NOTHING = (Report, MemberLeft, FeedLost, FeedRestored, NudgeRequested, BreakerReset)
-OperatorEvent = Paused | Resumed | NudgeRequested | BreakerReset | Bound | BoardMirrored
+CREATES_NOTHING = (Report, MemberLeft, FeedLost, FeedRestored, NudgeRequested, BreakerReset, Usage, Dismissed)
+OperatorEvent = (
+    Paused
+    | Resumed
+    | NudgeRequested
+    | BreakerReset
+    | Bound
+    | BoardMirrored
+    | KeepGoing
+    | Dismissed
+    | JobReserved
+    | AllPaused
+    | DirectoryIgnored
+)
 Event = (
     MemberJoined
     | MemberLeft
@@ -263,6 +373,9 @@ Event = (
     | ToolFinished
     | RuntimeActivity
     | ProviderWaiting
+    | ModeChanged
+    | Compacted
+    | Usage
     | InputRequested
     | InputResolved
     | FeedLost

@@ -55,3 +55,8 @@ def quoted(text: str, limit: int = MAX_NAME) -> str:
     """Someone else's words as one JSON string, so that they read as data."""
     short = text if len(text) <= limit else text[: limit - 1] + "…"
     return _as_json(printable(short))
+
+
+def is_within(path: str | None, directory: str) -> bool:
+    """Both are absolute, and without links."""
+    return path is not None and f"{path}/".startswith(f"{directory.rstrip('/')}/")

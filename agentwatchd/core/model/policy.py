@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
+from agentwatchd.core.model.spend import CostCap, TokenCap
 from agentwatchd.core.model.times import DAY, HOUR, MINUTE, Duration
 from agentwatchd.core.model.traits import HostTraits
 
@@ -23,6 +24,20 @@ class Policy(BaseModel):
     auto_evaluations: NonNegativeInt = 20
     auto_nudges_per_hour: float = Field(2.0, gt=0)
     auto_refused_share: float = Field(0.2, ge=0, le=1)
+
+    # Keep going
+    keep_going: bool = False
+    keep_going_for: Duration = 12 * HOUR
+    check: str | None = Field(None, min_length=1)
+    check_timeout: Duration = 15 * MINUTE
+    max_cost: CostCap | None = None
+    max_tokens: TokenCap | None = None
+    cap_warning: float = Field(0.8, gt=0, le=1)
+
+    # Errors
+    max_resume_wait: Duration = 30 * MINUTE
+    reset_margin: Duration = MINUTE
+    host_resume_wait: Duration = 3 * MINUTE
 
     # Reports
     working_lease: Duration = 15 * MINUTE
@@ -60,6 +75,10 @@ class Policy(BaseModel):
     breaker_cooldown: Duration = MINUTE
     trip_window: Duration = HOUR
     trips_to_latch: PositiveInt = 3
+    warn_share: float = Field(0.66, gt=0, le=1)
+    idle_turns: PositiveInt = 20
+    idle_turns_window: Duration = 10 * MINUTE
+    toolless_steps: PositiveInt = 20
 
     # Escalation
     unanswered_after: Duration = 5 * MINUTE
@@ -75,6 +94,20 @@ class Policy(BaseModel):
     halt_failed_after: Duration = 10.0
     board_stuck_after: Duration = 6 * MINUTE
     abort_hung: bool = False
+    provider_down_after: Duration = 30 * MINUTE
+    same_failures: PositiveInt = 15
+    compactions: PositiveInt = 5
+    compaction_window: Duration = 10 * MINUTE
+    subagents: PositiveInt = 40
+    subagent_window: Duration = 15 * MINUTE
+    alert_when_done: bool = False
+    alert_when_asked: bool = False
+
+    @property
+    def brings_news(self) -> bool:
+        return bool(
+            self.check or self.max_cost or self.max_tokens or self.alert_when_done or self.alert_when_asked
+        )
 
 
 class Limits(BaseModel):
@@ -95,3 +128,7 @@ class Rulebook:
     team_policies: dict[str, Policy] = field(default_factory=dict)
     team_modes: dict[str, Mode] = field(default_factory=dict)
     hosts: dict[str, HostTraits] = field(default_factory=dict)
+    directory_policies: dict[str, Policy] = field(
+        default_factory=dict
+    )  # For solo sessions; the deepest first.
+    ignored: tuple[str, ...] = ()  # Directories.

@@ -11,6 +11,7 @@ class HostTraits(NamedTuple):
     tool_prefix: str = ""  # What the host puts before the names of our MCP tools.
     has_quiet_window: bool = False  # Its agents are left alone early in a task.
     forgets_to_complete: bool = False  # Its agents tend to finish their one task and leave it in progress.
+    resume_command: str = ""  # Reopens a session at a terminal. `{id}` stands for its id.
 
 
 NO_TRAITS = HostTraits()

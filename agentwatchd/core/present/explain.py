@@ -7,19 +7,20 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from agentwatchd.core.model.decisions import StuckTask, Trigger
-from agentwatchd.core.model.names import quoted
+from agentwatchd.core.model.decisions import Evidence, News, StuckTask, Trigger
+from agentwatchd.core.model.events import Ending
 from agentwatchd.core.model.state import Incident, Member, State, Team
 from agentwatchd.core.model.times import FOREVER, format_duration, rfc3339
 from agentwatchd.core.present.messages import WHY_STUCK, task_label
 from agentwatchd.core.present.status import is_stalled
-from agentwatchd.core.present.views import incidents, moment, shown_hold
-from agentwatchd.core.present.words import as_clause, full_name
-from agentwatchd.core.rules import escalation, stuck_boards
+from agentwatchd.core.present.views import incidents, moment, reason_of, shown_hold
+from agentwatchd.core.present.words import as_clause, evidence_in_words, full_name, spend_in_words
+from agentwatchd.core.rules import escalation, stuck_boards, work
 from agentwatchd.core.rules.activation import MESSAGE_REASONS, TEAM_NOTICE, notice_at
 from agentwatchd.core.rules.budgets import BUDGETS
 from agentwatchd.core.rules.escalation import BREAKER_OPEN, ESCALATIONS
 from agentwatchd.core.rules.holds import holds_on
+from agentwatchd.core.rules.jobs import NEWS
 from agentwatchd.core.rules.plans import Plan, plan_for
 from agentwatchd.core.rules.reasons import Verb
 from agentwatchd.core.rules.trips import TRIPS
@@ -32,6 +33,16 @@ _STATES: dict[State, str] = {
     "still_working": "It has {items} open, and reported that it is still working.",
     "blocked": "It has {items} open, and reported that it is blocked.",
     "needs_sync": "It has {items} open, and no current report.",
+}
+_CHECKS = {"passed": "passed", "failed": "failed", "unstartable": "could not be started"}
+_ENDINGS: dict[Ending, str] = {
+    "announces": "Its last turn ended as it was about to do more.",
+    "progress": "Its last turn did a part of the work.",
+    "offers": "Its last turn ended by asking whether to go on.",
+    "unclear": "Its last turn did not say whether work is left.",
+    "done": "Its last turn finished what was asked.",
+    "needs_person": "Its last turn ended waiting for a person.",
+    "degenerate": "Its last reply was garbled.",
 }
 _STALLS: dict[Trigger, str] = {
     "turn_settled": "A turn ended and left this agenda as it was.",
@@ -89,15 +100,31 @@ def command_for(verb: Verb | None, team: str, member: str | None) -> str | None:
     return f"agentwatchd {verb} {'-- ' * name.startswith('-')}{shlex.quote(name)}"
 
 
-def what_happened(reason: str, detail: str | None, stuck: list[StuckTask], most: int = 10) -> str:
-    """An escalation's sentence, with its tasks or its `detail`: a trip's rule, or a blocked member's note."""
-    what = ESCALATIONS[reason].says
+def news_in_words(news: News) -> str:
+    """With the check's result, the time and the cost, as far as there are any."""
+    row = NEWS[news.reason]
+    facts = [f"the check {_CHECKS[news.check]}"] if news.check else []
+    facts += (
+        [f"after {format_duration(news.at - news.since)}"]
+        if row.ends_job and news.at - news.since > 5
+        else []
+    )
+    facts += [spend_in_words(news.spend)] if news.spend.tokens else []
+    return f"{row.says} ({'; '.join(facts)})" if facts else row.says
+
+
+def what_happened(
+    reason: str, detail: str | None, stuck: list[StuckTask], evidence: Evidence | None = None, most: int = 10
+) -> str:
+    """An escalation's sentence, with its tasks, its `detail` or what was seen of a loop."""
+    row = ESCALATIONS[reason]
+    what, seen = row.says, f" ({evidence_in_words(evidence)})" if evidence else ""
     if stuck:
         named = [f"{task_label(each)} {WHY_STUCK[each['kind']]}" for each in stuck[:most]]
         return f"{what}: {'; '.join(named)}" + (f"; and {len(stuck) - most} more" if stuck[most:] else "")
     if detail and reason == BREAKER_OPEN:
-        return f"{what} for {TRIPS[detail].says}"
-    return f"{what}: {quoted(detail, 500)}" if detail else what
+        return f"{what} for {TRIPS[detail].says}{seen}"
+    return f"{what}: {row.words(detail)}" if detail else what + seen
 
 
 def attention(team: Team) -> Iterator[Attention]:
@@ -112,7 +139,7 @@ def attention(team: Team) -> Iterator[Attention]:
                 reason=reason,
                 label=row.label,
                 since=rfc3339(incident.since),
-                what=what_happened(reason, incident.detail, incident.snags, most=3),
+                what=what_happened(reason, incident.detail, incident.snags, incident.evidence, most=3),
                 remedy=row.remedy,
                 command=command_for(row.command, team.name, name),
             )
@@ -126,7 +153,16 @@ def explain(subject: Member | Team, now: float) -> list[Finding]:
 
 def sentences(member: Member, now: float) -> Iterator[Sentence]:
     state, size = member.state(now), member.agenda.size
-    yield Sentence("state", state, _STATES[state].format(items=f"{size} item{'s' * (size != 1)}"))
+    items, text = f"{size} item{'s' * (size != 1)}", _STATES[state]
+    if state == "caught_up" and work.can_be_asked_to_go_on(member):
+        text = "It has no open item."
+    elif state == "needs_sync" and not work.owes_agenda(member):
+        text = "It has {items} left over from a request that is finished."
+    yield Sentence("state", state, text.format(items=items))
+    if member.root and (ending := member.root.ending):
+        yield Sentence("evidence", ending, _ENDINGS[ending])
+    if member.job:
+        yield Sentence("evidence", "keep_going", "It is kept going for up to ", member.job.until, " more.")
     if member.lease and member.lease.until > now:
         yield Sentence(
             "evidence", "lease", "That report keeps nudges away for another ", member.lease.until, "."
@@ -145,7 +181,7 @@ def escalations(subject: Member | Team) -> list[Sentence]:
 
 
 def _escalation(reason: str, incident: Incident, team: str, member: str | None) -> Sentence:
-    row, what = ESCALATIONS[reason], what_happened(reason, incident.detail, incident.snags)
+    row, what = ESCALATIONS[reason], what_happened(reason, incident.detail, incident.snags, incident.evidence)
     command = command_for(row.command, team, member)
     return Sentence("escalation", reason, f"{what} (for ", incident.since, f"). {row.remedy}.", command)
 
@@ -195,11 +231,13 @@ def _news_at(team: Team, now: float) -> float:
 
 
 def _step(plan: Plan, team: Team) -> str:
-    if plan.action == "escalate":
+    if plan.action == "check":
+        return "its work is checked"
+    if plan.action in ("escalate", "news"):
         told = (
             "an alert is recorded but not sent (shadow mode)" if team.mode == "shadow" else "a person is told"
         )
-        return f"{told}: {as_clause(ESCALATIONS[plan.reason].says)}"
+        return f"{told}: {as_clause(reason_of(plan).says)}"
     what = {
         "nudge": "it is nudged",
         "notice": "it is sent a notice",

@@ -8,6 +8,7 @@ from agentwatchd.core.model.state import Member, Session, Team
 from agentwatchd.core.model.times import FOREVER, LONG_AGO
 from agentwatchd.core.present.words import Tone
 from agentwatchd.core.rules.holds import holds_on
+from agentwatchd.core.rules.work import has_work_left
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +19,7 @@ class Status:
 
 
 def is_stalled(member: Member) -> bool:
-    return member.stall is not None and not member.busy
+    return not member.busy and has_work_left(member) and (member.stall is not None or not member.agenda.size)
 
 
 # The first row that applies is the member's.

@@ -18,7 +18,9 @@ from agentwatchd.core.rules import escalation
 from agentwatchd.core.rules.activation import MESSAGE_REASONS
 from agentwatchd.core.rules.escalation import BOARD_STUCK, ESCALATIONS
 from agentwatchd.core.rules.holds import HOLDS, Hold, holds_on
-from agentwatchd.core.rules.plans import Action, plan_for
+from agentwatchd.core.rules.jobs import CHECK, NEWS
+from agentwatchd.core.rules.plans import Action, Plan, plan_for
+from agentwatchd.core.rules.reasons import Reason
 
 HoldName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(HOLDS)})]
 _ACTIONS: dict[Action, str] = {
@@ -26,6 +28,8 @@ _ACTIONS: dict[Action, str] = {
     "shadow_nudge": "Shadow nudge",
     "notice": "Notice",
     "escalate": "Alert",
+    "news": "Alert",
+    "check": "Check",
 }
 
 
@@ -174,6 +178,14 @@ def _held_by(member: Member, hold: str | None, until: float, now: float) -> Held
     return None
 
 
+def reason_of(plan: Plan) -> Reason:
+    if plan.action == "check":
+        return CHECK
+    if plan.action == "news":
+        return NEWS[plan.reason]
+    return ESCALATIONS[plan.reason] if plan.action == "escalate" else MESSAGE_REASONS[plan.reason]
+
+
 def next_action(member: Member, now: float) -> NextAction | None:
     if message := member.outstanding:
         because = MESSAGE_REASONS[message.reason].label
@@ -195,7 +207,7 @@ def next_action(member: Member, now: float) -> NextAction | None:
         action=plan.action,
         reason=plan.reason,
         label=f"{what} if silent for" if is_routine else f"{what} in",
-        because="" if is_routine else (ESCALATIONS if is_alert else MESSAGE_REASONS)[plan.reason].label,
+        because="" if is_routine else reason_of(plan).label,
         at=rfc3339(plan.at),
         in_seconds=round(plan.at - now, 3),
     )

@@ -7,8 +7,11 @@ from typing import NamedTuple
 from agentwatchd.core.model.agenda import PICKUP
 from agentwatchd.core.model.state import Member, Team
 from agentwatchd.core.model.times import FOREVER, HOUR, LONG_AGO
+from agentwatchd.core.rules import work
 from agentwatchd.core.rules.holds import SKIPPED_INLINE, holds_on
 from agentwatchd.core.rules.reasons import Reason, by_name
+
+RESUME = "resume_after_error"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -17,6 +20,7 @@ class Activation(Reason):
 
     # From when it matches, given the end of the member's `idle_grace`; `FOREVER` if it does not.
     starts: Callable[[Member, float], float]
+    for_agenda: bool = True  # It applies only where the agenda itself calls for a nudge.
     trial: bool = False  # `auto` mode only records it, to learn how often it would nudge.
 
 
@@ -42,6 +46,21 @@ ACTIVATIONS = by_name(
         starts=lambda member, _: LONG_AGO if member.manual_retry else FOREVER,
         label="Asked for",
         says="an operator asked for it",
+        for_agenda=False,
+    ),
+    Activation(
+        name=RESUME,
+        starts=lambda member, _: LONG_AGO if member.holds.awaits_resume else FOREVER,
+        label="Resuming after an error",
+        says="its last turn ended in its provider's error",
+        for_agenda=False,
+    ),
+    Activation(
+        name="check_failed",
+        starts=lambda member, _: LONG_AGO if work.has_failed_check(member) else FOREVER,
+        label="Check failed",
+        says="it took its work for done, and the check failed",
+        for_agenda=False,
     ),
     Activation(
         name=PICKUP,
@@ -53,7 +72,7 @@ ACTIVATIONS = by_name(
         name="native_task_protocol_repair",
         starts=_left_its_one_task_open,
         label="Task left open",
-        says="its Codex turn ended with its one task still in progress",
+        says="its turn ended with its one task still in progress",
     ),
     Activation(
         name="native_stale_in_progress",
@@ -73,6 +92,20 @@ ACTIVATIONS = by_name(
     ),
     _RECOVERY,
     Activation(
+        name="announced_work",
+        starts=lambda member, rested_at: rested_at if work.has_announced(member) else FOREVER,
+        label="Stopped before its next step",
+        says="it stopped when it was about to do more",
+        for_agenda=False,
+    ),
+    Activation(
+        name="keep_going",
+        starts=lambda member, rested_at: rested_at if work.is_pushed_on(member) else FOREVER,
+        label="Kept going",
+        says="it stopped halfway, and is to keep going",
+        for_agenda=False,
+    ),
+    Activation(
         name="shadow_ready",
         starts=lambda member, rested_at: (
             max(rested_at, _ready_at(member.team)) if member.stall and member.team.mode == "auto" else FOREVER
@@ -89,6 +122,7 @@ _TRIAL = replace(
     trial=True,
 )
 _ROWS = (*ACTIVATIONS.values(), _TRIAL)
+_WITHOUT_AGENDA = tuple(row for row in _ROWS if not row.for_agenda)
 TEAM_NOTICE = Reason(
     name="team_notice", label="News of its team", says="it leads a team that needs its attention"
 )
@@ -111,12 +145,14 @@ def evaluate(member: Member, now: float, *, inline: bool = False, ignoring: tupl
     for hold in SKIPPED_INLINE if inline else ignoring:
         holds.pop(hold, None)
     released_at = max(holds.values()) if holds else now
-    if released_at >= FOREVER or not member.agenda.size:
+    if released_at >= FOREVER or not member.active:
         return Verdict(holds, FOREVER, None)
     idle_since, settle = (LONG_AGO, 0) if inline else (member.idle_since, policy.settle)
-    earliest = max(released_at, idle_since + settle, member.unsynced_since + settle)
+    earliest = max(released_at, idle_since + settle)
+    if not member.holds.awaits_resume:  # A report from before an error says nothing of it.
+        earliest = max(earliest, member.unsynced_since + settle)
     rested_at, due_at, reason = idle_since + policy.idle_grace, FOREVER, None
-    for row in _ROWS:
+    for row in _ROWS if work.agenda_calls_for_nudge(member) else _WITHOUT_AGENDA:
         if (start := row.starts(member, rested_at)) <= earliest:
             return Verdict(holds, earliest, row)
         if start < due_at:

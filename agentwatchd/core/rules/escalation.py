@@ -1,13 +1,17 @@
 """What a person must be told, from when, and until when."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from operator import attrgetter
 from typing import Literal
 
-from agentwatchd.core.model.state import Member
-from agentwatchd.core.model.times import FOREVER
+from agentwatchd.core.model.decisions import Evidence
+from agentwatchd.core.model.names import printable, quoted
+from agentwatchd.core.model.state import Member, Session
+from agentwatchd.core.model.times import FOREVER, LONG_AGO
+from agentwatchd.core.rules import work
 from agentwatchd.core.rules.budgets import BUDGETS, Budget
 from agentwatchd.core.rules.reasons import Reason, Verb, by_name
 
@@ -20,13 +24,15 @@ class Cause:
     since: float
     wait: float | None = None  # How long it must last before it is raised; None for at once.
     ends: float = FOREVER
+    session: Session | None = None  # Where one of several is at fault.
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Escalation(Reason):
     cause: Callable[[Member, float], Cause | None]  # Given the time. It is resolved once this gives None.
     # Whose cause is asked for, which spares most looks most rows. Only a trip outlasts leaving the team.
-    of: Literal["active", "escalated", "busy", "tripped", "team"] = "active"
+    of: Literal["active", "escalated", "busy", "tripped", "alarmed", "team"] = "active"
     remedy: str
     command: Verb
     # For one that rests on hearing nothing: the time before which the silence was not observed.
@@ -34,18 +40,63 @@ class Escalation(Reason):
     while_blind: bool = False  # Its wait also runs while the host's feed is lost.
     hung: bool = False  # Every healthy turn has it ahead, and `abort_hung` halts the turn for it.
     detail: Callable[[Member], str | None] = lambda _member: None
+    words: Callable[[str], str] = lambda note: quoted(note, 500)  # For that detail.
 
 
 def _spent(budget: Budget, member: Member, now: float) -> Cause | None:
     """A budget is raised in place of a nudge, so this only keeps it open."""
     incident = member.escalations.get(budget.name)
+    if _was_closed(member) and not member.agenda.has_tasks:
+        return None
     if incident and (ends := budget.spent_until(member.budgets, member.team.policy)) > now:
         return Cause(incident.since, ends=ends)
     return None
 
 
-def _offline(member: Member, _now: float) -> Cause | None:
-    if member.root is None and member.agenda.size and (member.lost or member.team.online):
+def _was_closed(member: Member) -> bool:
+    """Closing a session is how a person deals with its troubles. Nobody has seen a script's."""
+    last = member.last_root
+    return last is not None and last.ended == "closed" and last.host is not None and not last.headless
+
+
+def _crashed(member: Member, _now: float) -> Cause | None:
+    last = member.last_root
+    return Cause(last.ended_at) if last and last.ended == "lost" and last.cut_short else None
+
+
+def resume_command(member: Member) -> str | None:
+    """What a person types to take its last session up again."""
+    last, template = member.last_root, member.traits.resume_command
+    if last is None or last.teammate or not template:
+        return None
+    command = template.format(id=shlex.quote(last.id))
+    return f"cd {shlex.quote(last.cwd)} && {command}" if last.cwd else command
+
+
+def _provider_down(member: Member, _now: float) -> Cause | None:
+    outage = member.holds.outage
+    if outage and outage.turns > 1 and member.last_root and not _was_closed(member):
+        return Cause(outage.since, member.team.policy.provider_down_after)
+    return None
+
+
+def _alarm(name: str, label: str, says: str, remedy: str) -> Escalation:
+    def cause(member: Member, now: float) -> Cause | None:
+        alarm = member.alarms.get(name)
+        return (
+            Cause(alarm.since, ends=alarm.ends, evidence=alarm.evidence)
+            if alarm and alarm.ends > now
+            else None
+        )
+
+    return Escalation(
+        name=name, cause=cause, of="alarmed", label=label, says=says, remedy=remedy, command="explain"
+    )
+
+
+def _offline(member: Member, now: float) -> Cause | None:
+    is_missed = member.root is None and (member.lost or member.team.online) and not _crashed(member, now)
+    if is_missed and work.owes_agenda(member):
         return Cause(max(member.offline_since, member.unsynced_since), member.team.policy.offline_after)
     return None
 
@@ -56,27 +107,29 @@ def _waiting(member: Member, _now: float) -> Cause | None:
     if member.asking:
         since = min(min(session.inputs.values()) for session in member.asking.values())
         request = Cause(since, policy.input_wait_after)
-    if (asked_at := member.asked_at) is None or not member.agenda.size:
+    root, asked_at = member.root, member.asked_at
+    if root and root.ending == "needs_person" and not root.has_listener:  # Nobody would ever read it.
+        asked_at = root.settled_at
+    if asked_at is None or (root and root.stopped_by) or not (member.pushed or work.owes_agenda(member)):
         return request
     wait = max(policy.asked_after, member.lease.until - asked_at if member.lease else 0)
     return request if request and has_ripened(request, asked_at + wait) else Cause(asked_at, wait)
 
 
-def _in_a_tool(member: Member) -> bool:
-    return any(session.tools for session in member.busy.values())
-
-
-def _tool_hung(member: Member, _now: float) -> Cause | None:
-    if not member.asking and _in_a_tool(member):
-        return Cause(member.last_event_at, member.team.policy.tool_hung_after)
-    return None
-
-
-def _turn_hung(member: Member, _now: float) -> Cause | None:
-    if not member.asking and not _in_a_tool(member):
-        since = max(member.last_event_at, *[session.provider_retry_at for session in member.busy.values()])
-        return Cause(since, member.team.policy.turn_hung_after)
-    return None
+def _hung(member: Member, _now: float, *, in_a_tool: bool) -> Cause | None:
+    """The session that has been silent longest. One with a busy child is only waiting for it."""
+    if member.asking:
+        return None
+    busy, silent, since = member.busy, None, FOREVER
+    parents = {session.parent for session in busy.values()} if len(busy) > 1 else ()
+    for session in busy.values():
+        heard_at = max(session.last_event_at, LONG_AGO if in_a_tool else session.provider_retry_at)
+        if bool(session.tools) == in_a_tool and session.id not in parents and heard_at < since:
+            silent, since = session, heard_at
+    if silent is None:
+        return None
+    wait = member.team.policy.tool_hung_after if in_a_tool else member.team.policy.turn_hung_after
+    return Cause(since, wait, session=silent, evidence=silent.evidence(0, since) if silent.parent else None)
 
 
 def _long_rate_limit(member: Member, now: float) -> Cause | None:
@@ -99,11 +152,19 @@ def _halted(member: Member, now: float, *, in_vain: bool = False) -> Cause | Non
 
 def _overdue(member: Member, _now: float) -> Cause | None:
     others_open = member.escalations and "overdue" not in member.escalations
-    if member.agenda.size and not others_open and not member.excused:
+    if member.agenda.size and not others_open and not member.excused and work.owes_agenda(member):
         return Cause(max(member.overdue_from, member.paused_until), member.team.policy.overdue_after)
     return None
 
 
+_FATAL_CAUSES = {
+    "login": "its login or key is not accepted",
+    "billing": "its credit is used up, or a spend cap is reached",
+    "context": "its context is full",
+    "refusal": "its provider refused the request",
+    "model": "its model is not available",
+    "bad_request": "its provider rejects the conversation as it stands",
+}
 _TRY_AGAIN = "Look at its session; to try again, ask for a nudge"
 ESCALATIONS = by_name(
     *(
@@ -141,7 +202,11 @@ ESCALATIONS = by_name(
     ),
     Escalation(
         name="member_blocked",
-        cause=lambda member, _: None if (at := member.blocked_at) is None else Cause(at),
+        cause=lambda member, _: (
+            None
+            if (at := member.blocked_at) is None or (_was_closed(member) and not member.agenda.has_tasks)
+            else Cause(at)
+        ),
         label="Blocked",
         says="It reports that it is blocked",
         remedy="Clear the obstacle, then ask for a nudge",
@@ -162,12 +227,71 @@ ESCALATIONS = by_name(
     ),
     Escalation(
         name="host_error",
-        cause=lambda member, _: None if (at := member.holds.fatal_at) is None else Cause(at),
+        cause=lambda member, _: (
+            None if (at := member.holds.fatal_at) is None or _was_closed(member) else Cause(at)
+        ),
         label="Fatal error",
-        says="Its turn ended in a fatal error, such as a bad key",
+        says="Its turn ended in an error that waiting cannot mend",
         remedy="Mend the cause, then ask for a nudge",
         command="nudge",
+        detail=lambda member: member.holds.fatal_cause,
+        words=lambda cause: _FATAL_CAUSES.get(cause) or quoted(cause),
     ),
+    Escalation(
+        name="provider_down",
+        cause=_provider_down,
+        label="Provider down",
+        says="Its provider has been failing for a long time",
+        remedy="It is resumed now and then, until a turn goes through; to try now, ask for a nudge",
+        command="nudge",
+    ),
+    Escalation(
+        name="session_lost",
+        cause=_crashed,
+        label="Crashed",
+        says="Its session was lost before its turn was finished",
+        remedy="Resume it",
+        command="explain",
+        detail=resume_command,
+        words=lambda command: f"resume it with `{printable(command)}`",
+    ),
+    Escalation(
+        name="degenerate_reply",
+        cause=lambda member, _: (
+            Cause(root.settled_at) if (root := member.root) and root.ending == "degenerate" else None
+        ),
+        label="Garbled reply",
+        says="Its last reply repeated itself over and over",
+        remedy="Look at its session, and rewind or compact it",
+        command="explain",
+    ),
+    Escalation(
+        name="check_error",
+        cause=lambda member, _: (
+            Cause(check.at) if (check := member.check) and check.state == "unstartable" else None
+        ),
+        label="Check cannot run",
+        says="The command that checks its work could not be started",
+        remedy="Mend the command, and give it again with keep-going",
+        command="explain",
+        detail=lambda member: member.check_command,
+    ),
+    _alarm(
+        "same_failure", "Same failure", "Its calls keep failing in the same way", "Look at what is in its way"
+    ),
+    _alarm(
+        "idle_turns",
+        "Idle turns",
+        "It keeps taking turns that nobody asked for and that do nothing new",
+        "Look for a schedule or a stop hook that keeps waking it",
+    ),
+    _alarm(
+        "compaction_loop",
+        "Compaction loop",
+        "It is compacting its context over and over",
+        "Give it a smaller piece of work",
+    ),
+    _alarm("subagent_storm", "Subagent storm", "It keeps starting subagents", "Look at what they are for"),
     Escalation(
         name="member_offline",
         cause=_offline,
@@ -186,7 +310,7 @@ ESCALATIONS = by_name(
     ),
     Escalation(
         name="tool_hung",
-        cause=_tool_hung,
+        cause=partial(_hung, in_a_tool=True),
         of="busy",
         label="Silent tool call",
         says="A tool call has gone silent",
@@ -197,7 +321,7 @@ ESCALATIONS = by_name(
     ),
     Escalation(
         name="turn_hung",
-        cause=_turn_hung,
+        cause=partial(_hung, in_a_tool=False),
         of="busy",
         label="Silent turn",
         says="Its turn has gone silent",
@@ -253,8 +377,9 @@ ESCALATIONS = by_name(
 
 
 @cache
-def _rows_for(active: bool, escalated: bool, busy: bool, tripped: bool) -> list[Escalation]:
+def _rows_for(active: bool, escalated: bool, busy: bool, tripped: bool, alarmed: bool) -> list[Escalation]:
     asked = {"active": active, "escalated": active and escalated, "busy": active and busy, "tripped": tripped}
+    asked["alarmed"] = active and alarmed
     return [row for row in ESCALATIONS.values() if asked.get(row.of)]
 
 
@@ -262,7 +387,11 @@ def causes(member: Member, now: float) -> dict[str, Cause]:
     """The cause of each escalation that is open or coming."""
     found = {}
     for row in _rows_for(
-        member.left_at is None, bool(member.escalations), bool(member.busy), bool(member.tripped)
+        member.left_at is None,
+        bool(member.escalations),
+        bool(member.busy),
+        bool(member.tripped),
+        bool(member.alarms),
     ):
         if cause := row.cause(member, now):
             found[row.name] = cause

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from agentwatchd.core.model.state import Member
+from agentwatchd.core.model.state import Member, Word
 from agentwatchd.core.model.times import FOREVER, LONG_AGO
+from agentwatchd.core.rules import work
 from agentwatchd.core.rules.budgets import BUDGETS
 from agentwatchd.core.rules.reasons import Reason, Verb, by_name
 
@@ -18,11 +19,26 @@ class Hold(Reason):
     while_offline: bool = False  # It also applies to a member without a session.
     # A run that waits at its stop hook cannot be woken later, so waiting this out would only lose it.
     skipped_inline: bool = False
+    rations: bool = False  # It only spaces or limits nudges, and says nothing of the work.
     follows_nudge: bool = False  # Its words speak of a nudge, which in shadow mode was only recorded.
 
 
+def _is_urgent(member: Member) -> bool:
+    """Nobody would wait for a person, or for more signs, before waking it."""
+    return member.manual_retry or member.holds.awaits_resume or work.has_announced(member) or member.pushed
+
+
+def _word(name: Word, label: str, says: str) -> Hold:
+    def until(member: Member) -> float:
+        return FOREVER if member.root and member.root.stopped_by == name else LONG_AGO
+
+    return Hold(
+        name=name, until=until, label=label, says=says, ends="a person starts a turn", command="nudge"
+    )
+
+
 def _quiet_window_until(member: Member) -> float:
-    if member.agenda.in_progress and not member.manual_retry and member.traits.has_quiet_window:
+    if member.agenda.in_progress and member.traits.has_quiet_window and not _is_urgent(member):
         return member.unsynced_since + member.team.policy.opencode_quiet_window
     return LONG_AGO
 
@@ -80,6 +96,14 @@ HOLDS = by_name(
         command=None,
     ),
     Hold(
+        name="rate_limited",
+        until=lambda member: limit.until if (limit := member.holds.rate_limit) else LONG_AGO,
+        label="Rate-limited",
+        says="Its provider has rate-limited it",
+        ends="a turn opens",
+        command="nudge",
+    ),
+    Hold(
         name="busy",
         until=lambda member: FOREVER if member.busy else member.host_busy_until,
         label="Turn open",
@@ -93,6 +117,34 @@ HOLDS = by_name(
         label="Stopped by a person",
         says="A person stopped its last turn",
         ends="a person starts a turn",
+        command="nudge",
+    ),
+    _word("told_to_stop", "Told to stop", "Its user told it to stop or to wait"),
+    _word("reopened", "Reopened", "A person reopened its session, and has typed nothing since"),
+    _word("reported_blocked", "Blocked", "It reported that it is blocked"),
+    _word("goal_paused", "Goal paused", "Its goal is paused"),
+    _word("goal_blocked", "Goal blocked", "Its goal is blocked"),
+    _word("goal_out_of_budget", "Goal out of budget", "Its goal has used up its budget"),
+    Hold(
+        name="plan_mode",
+        until=lambda member: (
+            FOREVER if member.root and member.root.planning and not member.manual_retry else LONG_AGO
+        ),
+        label="Plan mode",
+        says="It is in plan mode, where the next move is the person's",
+        ends="it leaves plan mode",
+        command=None,
+    ),
+    Hold(
+        name="degenerate_reply",
+        until=lambda member: (
+            FOREVER
+            if member.root and member.root.ending == "degenerate" and not member.manual_retry
+            else LONG_AGO
+        ),
+        label="Garbled reply",
+        says="Its last reply repeated itself over and over",
+        ends="a turn opens",
         command="nudge",
     ),
     Hold(
@@ -112,12 +164,20 @@ HOLDS = by_name(
         command="nudge",
     ),
     Hold(
-        name="rate_limited",
-        until=lambda member: limit.until if (limit := member.holds.rate_limit) else LONG_AGO,
-        label="Rate-limited",
-        says="Its provider has rate-limited it",
+        name="provider_error",
+        until=lambda member: outage.until if (outage := member.holds.outage) else LONG_AGO,
+        label="Provider error",
+        says="Its last turn failed on its provider's error, and is resumed after a pause",
         ends="a turn opens",
         command="nudge",
+    ),
+    Hold(
+        name="checking",
+        until=lambda member: FOREVER if member.check and member.check.state == "running" else LONG_AGO,
+        label="Checking",
+        says="The check of its work is running",
+        ends="the check ends",
+        command=None,
     ),
     Hold(
         name="background_work",
@@ -139,7 +199,9 @@ HOLDS = by_name(
     Hold(
         name="attended",
         until=lambda member: (
-            member.idle_since + member.team.policy.attended if member.holds.attended else LONG_AGO
+            member.idle_since + member.team.policy.attended
+            if member.holds.attended and not _is_urgent(member)
+            else LONG_AGO
         ),
         label="A person is there",
         says="A person has been typing in its session",
@@ -162,13 +224,16 @@ HOLDS = by_name(
         label="Already nudged",
         says="It has had its one nudge for this idle stretch",
         ends="it takes a turn, reports or makes progress",
+        rations=True,
         command="nudge",
         follows_nudge=True,
     ),
     Hold(
         name="cooldown",
         until=lambda member: (
-            LONG_AGO if member.manual_retry else member.cooldown_from + member.team.policy.cooldown
+            LONG_AGO
+            if member.manual_retry or member.holds.awaits_resume
+            else member.cooldown_from + member.team.policy.cooldown
         ),
         label="Nudged lately",
         says="It was nudged about this agenda a short while ago",
@@ -183,6 +248,7 @@ HOLDS = by_name(
         label="Out of nudges",
         says="It has used up a budget of nudges",
         ends="that budget is reset",
+        rations=True,
         command="nudge",
     ),
 )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from agentwatchd.core.model.agenda import finished, owner_of, reviewer_of, under_review
 from agentwatchd.core.model.board import Board
 from agentwatchd.core.model.decisions import StuckTask
-from agentwatchd.core.model.state import WHOLE_TEAM, Team
+from agentwatchd.core.model.state import Team
 from agentwatchd.core.model.times import FOREVER, LONG_AGO
 
 MOST_NAMED = 100  # In one escalation.
@@ -63,7 +63,7 @@ def raise_at(team: Team, found: Found) -> float:
         return FOREVER
     return max(
         min((since + wait for since, stuck in found if stuck["task"] not in named), default=FOREVER),
-        team.pauses.get(WHOLE_TEAM, LONG_AGO),
+        team.paused_until,
         team.stuck.raised_at + wait if team.stuck else LONG_AGO,
     )
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import anyio
 
 from agentwatchd.core.model.traits import SERVER_NAME
+from agentwatchd.core.present.messages import mark_of
 from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt, Target
 from agentwatchd.hosts.claude.conversation import Conversation
 from agentwatchd.hosts.claude.follower import Follower
@@ -34,7 +35,7 @@ class ClaudeChannel(Channel):
     async def look_up(self, prompt: Prompt) -> bool | None:
         """Never False: a message can be waiting out of sight, as for the user's approval."""
         inbox = self._inbox(await self._conversation())
-        in_transcript = json.dumps(prompt.id, ensure_ascii=False)[1:-1].encode() + b"]" in self._tail()
+        in_transcript = mark_of(prompt.id).encode() in self._tail()
         return in_transcript or (inbox and inbox.holds(prompt.id)) or None
 
     async def prepare(self, prompt: Prompt) -> None:

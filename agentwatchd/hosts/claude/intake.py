@@ -21,7 +21,6 @@ from agentwatchd.hosts.claude.translate import Situation, is_from_the_host, tran
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.hooks import Arrival
 from agentwatchd.sessions.origin import HookOrigin
-from agentwatchd.sessions.questions import ends_on_question
 from agentwatchd.sessions.recent import Recent
 from agentwatchd.sessions.updates import Report, Sighting, Translate, Update
 from agentwatchd.sessions.view import Seat, SessionView
@@ -60,7 +59,7 @@ class Intake:
             self.follower.read(conversation)
             self.follower.look_soon(conversation, GRACE)
         main = self._sighting(conversation, hook, origin, process)
-        opening = list(self._opening(hook, main))
+        opening = list(self._opening(hook))
         own = arrival.report(agent_sighting(main, conversation, hook), self._translation(conversation, hook))
 
         def updates() -> Iterator[Update]:
@@ -120,17 +119,11 @@ class Intake:
             wanted=self._vacated.pop(origin.pid or 0, None) or origin.wanted,
         )
 
-    def _opening(self, hook: ClaudeHook, main: Sighting) -> Iterator[seen.Observation]:
+    def _opening(self, hook: ClaudeHook) -> Iterator[seen.Observation]:
         if hook.event != "SessionStart" or hook.source == "compact":
             yield from [seen.Alive()] if hook.event in _SIGNS_OF_LIFE and not hook.agent_id else ()
             return
-        yield seen.Started()
-        last = self._last_row(hook) if hook.source == "resume" and not main.headless else None
-        match last and last.end:
-            case seen.Interrupted() as end:
-                yield end
-            case seen.Stopped(str(words)) as end if ends_on_question(words):
-                yield end
+        yield seen.Started(resumed=hook.source == "resume")
 
     def _translation(self, conversation: Conversation, hook: ClaudeHook) -> Translate:
         sender: Origin = "person"

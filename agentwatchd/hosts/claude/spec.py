@@ -17,7 +17,7 @@ HOOK_EVENTS = (
     "SessionEnd",
 )
 
-TRAITS = HostTraits(tool_prefix=f"mcp__{SERVER_NAME}__")
+TRAITS = HostTraits(tool_prefix=f"mcp__{SERVER_NAME}__", resume_command="claude --resume {id}")
 SPEC = HostSpec(
     name="claude",
     traits=TRAITS,

@@ -1,9 +1,9 @@
 """Hooks into observations, and an answer into a hook's reply. No I/O."""
 
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from agentwatchd.core.model.decisions import Halt, Nudge
+from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.core.model.events import MAX_LIST, Origin
 from agentwatchd.hosts.claude.payload import ClaudeHook, ToolCall
 from agentwatchd.sessions import observations as seen
@@ -29,7 +29,11 @@ def translate(hook: ClaudeHook, session: SessionView, known: Situation) -> Itera
     if not session.turn_open and hook.event in proves_a_turn:
         # The host waits for each hook, so none is a straggler; and a turn from an inbox has no prompt hook.
         yield seen.TurnOpened(known.woken_by)
+    if hook.permission_mode and not session.parent:
+        yield seen.Mode(planning=hook.permission_mode == "plan")
     match hook.event:
+        case "SessionStart" if hook.source == "compact":
+            yield seen.Compacted()
         case "UserPromptSubmit":
             yield seen.Prompt(hook.prompt, known.prompted_by)
         case "PreToolUse":
@@ -37,7 +41,11 @@ def translate(hook: ClaudeHook, session: SessionView, known: Situation) -> Itera
         case "PostToolUse" | "PostToolUseFailure":
             if hook.tool_name in session.dialogs:
                 yield seen.DialogClosed(request=hook.tool_name)
-            yield _finished(hook, hook.error or hook.tool_response)
+            yield replace(
+                _finished(hook, hook.error or hook.tool_response),
+                failed=hook.event != "PostToolUse",
+                takes_warning=True,
+            )
             if hook.is_interrupt:
                 yield seen.Interrupted()
         case "PostToolBatch":
@@ -62,8 +70,8 @@ def is_from_the_host(prompt: str) -> bool:
     return prompt.startswith(_HOST_PROMPTS)
 
 
-def reply(hook: ClaudeHook, answer: Halt | Nudge) -> Json:
-    if isinstance(answer, Nudge):  # `decision: block` would go on too, but is shown as a hook's failure.
+def reply(hook: ClaudeHook, answer: Halt | Nudge | Warn) -> Json:
+    if not isinstance(answer, Halt):  # `decision: block` would go on too, but is shown as a hook's failure.
         return {"hookSpecificOutput": {"hookEventName": hook.event, "additionalContext": answer.text}}
     reason = halt_message(answer)
     stop = {"continue": False, "stopReason": reason}
@@ -73,7 +81,7 @@ def reply(hook: ClaudeHook, answer: Halt | Nudge) -> Json:
         case "PreToolUse":  # Without the denial, the tool still runs.
             denial = {"permissionDecision": "deny", "permissionDecisionReason": reason}
             return stop | {"hookSpecificOutput": {"hookEventName": hook.event, **denial}}
-        case "PostToolUse" | "PostToolBatch":
+        case "PostToolUse" | "PostToolBatch" | "Stop" | "SubagentStop":
             return stop
     return {}
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import anyio
 
-from agentwatchd.core.model.decisions import Halt, Nudge
+from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.hosts.codex.channel import ThreadChannel
 from agentwatchd.hosts.codex.feed import Feed
@@ -73,7 +73,7 @@ class Codex(HookAdapter[CodexHook]):
         )
         return [arrival.report(sighting, lambda _: translator.translate(hook))]
 
-    def reply(self, hook: CodexHook, answer: Halt | Nudge) -> Json:
+    def reply(self, hook: CodexHook, answer: Halt | Nudge | Warn) -> Json:
         session = self.tracker.session(hook.session)
         return reply(hook, answer, under_run=bool(session and session.run))
 

@@ -19,7 +19,9 @@ HOOK_EVENTS = (
 
 SPEC = HostSpec(
     name="codex",
-    traits=HostTraits(tool_prefix=f"mcp__{SERVER_NAME}__", forgets_to_complete=True),
+    traits=HostTraits(
+        tool_prefix=f"mcp__{SERVER_NAME}__", resume_command="codex resume {id}", forgets_to_complete=True
+    ),
     package="@openai/codex",
     hooks=HOOK_EVENTS,
     known_fields="""

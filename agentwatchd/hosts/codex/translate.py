@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agentwatchd.core.model.decisions import Halt, Nudge
+from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.core.model.names import Name
 from agentwatchd.hosts.codex.work import Calls, Plan
 from agentwatchd.sessions import observations as seen
@@ -91,8 +91,8 @@ class HookTranslator:
             yield end
 
 
-def reply(hook: CodexHook, answer: Halt | Nudge, under_run: bool) -> Json:
-    if isinstance(answer, Nudge):
+def reply(hook: CodexHook, answer: Halt | Nudge | Warn, under_run: bool) -> Json:
+    if not isinstance(answer, Halt):
         return {"decision": "block", "reason": answer.text}
     if hook.event == "UserPromptSubmit":
         return {"continue": False, "stopReason": halt_message(answer)}

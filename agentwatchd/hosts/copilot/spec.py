@@ -17,7 +17,7 @@ HOOK_EVENTS = (
 )
 
 
-TRAITS = HostTraits(tool_prefix=f"{SERVER_NAME}-")
+TRAITS = HostTraits(tool_prefix=f"{SERVER_NAME}-", resume_command="copilot --resume={id}")
 SPEC = HostSpec(
     name="copilot",
     traits=TRAITS,

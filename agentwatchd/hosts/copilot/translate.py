@@ -6,13 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from agentwatchd.core.model.decisions import Halt, Nudge
+from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.core.model.names import Name
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
 from agentwatchd.sessions.bare_hooks import BareHook, dialog, next_step
 from agentwatchd.sessions.errors import ProviderError
-from agentwatchd.sessions.questions import ends_on_question
 from agentwatchd.sessions.view import SessionView
 
 # Two of the events keep their camelCase payloads, however they are spelt in the hooks file.
@@ -97,7 +96,7 @@ def translate(
 def unannounced(session: SessionView, rows: list[Json]) -> Iterator[seen.Observation]:
     kind, data = _latest(rows)
     if not session.turn_open:
-        if not (session.asked or session.headless) and ends_on_question(words := final_reply(rows) or ""):
+        if session.ending == "unclear" and (words := final_reply(rows)) is not None:  # They came after Stop.
             yield seen.Stopped(words)
     elif kind == "abort":
         yield seen.Interrupted(with_subagents=True)
@@ -116,8 +115,8 @@ def final_reply(rows: list[Json]) -> str | None:
     )
 
 
-def reply(hook: CopilotHook, answer: Halt | Nudge) -> Json:
-    if isinstance(answer, Nudge):
+def reply(hook: CopilotHook, answer: Halt | Nudge | Warn) -> Json:
+    if not isinstance(answer, Halt):
         return {"decision": "block", "reason": answer.text}
     message = halt_message(answer)
     match hook.event:

@@ -14,7 +14,7 @@ HOOK_EVENTS = (
     "SessionEnd",
 )
 
-TRAITS = HostTraits(tool_prefix=f"mcp_{SERVER_NAME}_")
+TRAITS = HostTraits(tool_prefix=f"mcp_{SERVER_NAME}_", resume_command="gemini --resume {id}")
 SPEC = HostSpec(
     name="gemini",
     traits=TRAITS,

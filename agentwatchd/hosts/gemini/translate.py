@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from agentwatchd.core.model.decisions import Halt, Nudge
+from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
 from agentwatchd.sessions.bare_hooks import BareHook, dialog, next_step
@@ -74,8 +74,8 @@ def unannounced_end(session: SessionView, rows: list[Json]) -> seen.Observation 
     return None
 
 
-def reply(hook: GeminiHook, answer: Halt | Nudge) -> Json:
-    if isinstance(answer, Nudge):
+def reply(hook: GeminiHook, answer: Halt | Nudge | Warn) -> Json:
+    if not isinstance(answer, Halt):
         return {"decision": "deny", "reason": answer.text}
     return {"continue": False, "stopReason": halt_message(answer)} if hook.event in _CAN_HALT else {}
 

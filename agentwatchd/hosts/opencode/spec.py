@@ -13,7 +13,9 @@ class OpenCodeSettings(Section):
 
 SPEC = HostSpec(
     name="opencode",
-    traits=HostTraits(tool_prefix=f"{SERVER_NAME}_", has_quiet_window=True),
+    traits=HostTraits(
+        tool_prefix=f"{SERVER_NAME}_", resume_command="opencode --session {id}", has_quiet_window=True
+    ),
     package="opencode-ai",
     settings=OpenCodeSettings,
     attaches=lambda settings: settings.url is not None,
