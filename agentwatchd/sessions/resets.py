@@ -12,8 +12,7 @@ _UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": 1.0}
 _JUST_PASSED = 15 * MINUTE  # Such a time is a late reset's, and not tomorrow's.
 _LEAD = r"(?:resets?|try again|retry|available again)"
 _AT = re.compile(
-    _LEAD
-    + r"(?: at| on)? (?:(?P<month>[a-z]{3})[a-z]* (?P<day>\d{1,2})(?:st|nd|rd|th)?,?"
+    _LEAD + r"(?: at| on)? (?:(?P<month>[a-z]{3})[a-z]* (?P<day>\d{1,2})(?:st|nd|rd|th)?,?"
     r"(?: (?P<year>\d{4}),?)?(?: at)? )?"
     r"(?P<hour>\d{1,2})(?::(?P<minute>\d\d))?\s?(?P<half>[ap]m)?\b(?: \((?P<zone>[\w/+-]{1,40})\))?",
     re.IGNORECASE,

@@ -243,7 +243,7 @@ def test_a_run_that_cannot_start(user, arguments, code, message):
         ("/opt/bin/claude -p codex", None, ("claude", 1)),
         ("npx -y @google/gemini-cli@0.72.0 -p hi", None, ("gemini", 3)),
         ("timeout 60 env A=b codex exec", None, ("codex", 5)),
-        ("./review.sh codex", "Claude", ("claude", 2)),
+        ("./review.sh codex", "Claude", ("claude", None)),
     ],
 )
 def test_finding_the_host(command, named, found):

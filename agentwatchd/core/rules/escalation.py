@@ -60,8 +60,16 @@ def _was_closed(member: Member) -> bool:
 
 
 def _crashed(member: Member, _now: float) -> Cause | None:
+    """A custom host's member that has an agenda is left to `member_offline`, since it may be restarted."""
     last = member.last_root
-    return Cause(last.ended_at) if last and last.ended == "lost" and last.cut_short else None
+    if (
+        last
+        and last.ended == "lost"
+        and last.cut_short
+        and (last.host or last.judged or not member.agenda.size)
+    ):
+        return Cause(last.ended_at)
+    return None
 
 
 def resume_command(member: Member) -> str | None:
@@ -110,7 +118,11 @@ def _waiting(member: Member, _now: float) -> Cause | None:
     root, asked_at = member.root, member.asked_at
     if root and root.ending == "needs_person" and not root.has_listener:  # Nobody would ever read it.
         asked_at = root.settled_at
-    if asked_at is None or (root and root.stopped_by) or not (member.pushed or work.owes_agenda(member)):
+    if (
+        asked_at is None
+        or (root and root.stopped_by in ("reported_blocked", "reopened"))
+        or not (member.pushed or work.owes_agenda(member))
+    ):
         return request
     wait = max(policy.asked_after, member.lease.until - asked_at if member.lease else 0)
     return request if request and has_ripened(request, asked_at + wait) else Cause(asked_at, wait)

@@ -18,7 +18,7 @@ HOOK_EVENTS = (
     "SessionEnd",
 )
 
-TRAITS = HostTraits(tool_prefix=f"mcp__{SERVER_NAME}__")
+TRAITS = HostTraits(tool_prefix=f"mcp__{SERVER_NAME}__", resume_command="qwen --resume {id}")
 SPEC = HostSpec(
     name="qwen",
     traits=TRAITS,

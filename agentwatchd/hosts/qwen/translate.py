@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 
-from agentwatchd.core.model.decisions import Halt, Nudge
+from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.core.model.names import Name
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
@@ -162,9 +162,9 @@ def last_error(rows: list[Json]) -> ProviderError | None:
     return None
 
 
-def reply(hook: QwenHook, answer: Halt | Nudge) -> Json:
+def reply(hook: QwenHook, answer: Halt | Nudge | Warn) -> Json:
     """A halt must not answer `Stop`, where even `continue: false` makes Qwen Code go on."""
-    if isinstance(answer, Nudge):
+    if not isinstance(answer, Halt):
         return {"decision": "block", "reason": answer.text}
     if hook.event == "PreToolUse":
         denial = {"permissionDecision": "deny", "permissionDecisionReason": halt_message(answer)}
