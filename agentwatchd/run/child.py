@@ -8,8 +8,6 @@ import io
 import os
 import signal
 import subprocess
-import sys
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +20,6 @@ from agentwatchd.errors import UserError
 
 STOP_SIGNALS = {SIGHUP, SIGINT, SIGQUIT, SIGTERM}
 GRACE = 5.0  # Between the signal that halts a run and SIGKILL.
-_TRIPPED = 90
 _DYING = 2.0  # How long a process may take to go after SIGKILL.
 
 
@@ -39,8 +36,6 @@ class Child:
         self.pid = 0
         self.stopped_by_user = False
         self._has_own_group = not _can_read_processes()
-        self._halting = threading.Lock()
-        self._doubt: str | None = None  # Why a halt may have left something running.
         wanted = (*STOP_SIGNALS, SIGUSR1, SIGUSR2)
         self._passed = {each for each in wanted if signal.getsignal(each) != signal.SIG_IGN}  # As by nohup.
         signal.signal(SIGCHLD, lambda *_: None)
@@ -63,10 +58,7 @@ class Child:
         self.pid = self._process.pid
 
     def wait(self) -> int:
-        """Pass signals on until it exits. Returns its exit code, or minus the signal that ended it.
-
-        After a halt that is not known to have ended all that it started, `run` says so and exits here.
-        """
+        """Pass signals on until it exits. Returns its exit code, or minus the signal that ended it."""
         while True:
             number, was_typed = _next_signal({*self._passed, SIGCHLD})
             if number == SIGCHLD:
@@ -79,23 +71,17 @@ class Child:
             elif not was_typed:  # A second Ctrl-C makes most hosts skip their clean-up.
                 _send(number, {self.pid})
         self.pid = 0
-        with self._halting:
-            if self._doubt:
-                with suppress(OSError):
-                    print(f"agentwatchd: the run tripped, but may go on: {self._doubt}", file=sys.stderr)
-                sys.exit(_TRIPPED)
         return code
 
-    def halt(self, first: Signals) -> None:
-        """End it with all that it started: npm's launchers do not pass a signal on to the real program."""
-        with self._halting:
-            if not (pid := self.pid):
-                return
-            if not _can_read_processes():
-                self._doubt = "the process table cannot be read, so what it started cannot be found"
-                _end({-pid if self._has_own_group else pid}, first, _reachable)
-            elif left := _end({pid}, first, _family):
-                self._doubt = f"process {', '.join(map(str, sorted(left)))} could not be ended"
+    def halt(self, first: Signals) -> str | None:
+        """End it with all that it started, since npm's launchers pass no signal on. Returns any doubt."""
+        if not (pid := self.pid):
+            return None
+        if not _can_read_processes():
+            _end({-pid if self._has_own_group else pid}, first, _reachable)
+            return "the process table cannot be read, so what it started cannot be found"
+        left = _end({pid}, first, _family)
+        return f"process {', '.join(map(str, sorted(left)))} could not be ended" if left else None
 
 
 def _next_signal(wanted: set[Signals]) -> tuple[int, bool]:

@@ -77,6 +77,9 @@ def supervise(
         scratch.has_alerts = watch.alerted
         if child.stopped_by_user:
             return code
+        if halter.doubt:
+            _say(f"the run tripped, but may go on: {halter.doubt}")
+            return TRIPPED
         if members is not None:
             _warn_of_surprises(members, host, seat, code)
         return _verdict(code, watch.sessions, members or [], halter.halted)
@@ -117,6 +120,7 @@ class _Halter:
 
     def __init__(self, child: Child, launch: Launch) -> None:
         self.halted = False
+        self.doubt: str | None = None  # Why the halt may have left something running.
         self._child, self._launch = child, launch
         self._halting = threading.Lock()
 
@@ -126,7 +130,7 @@ class _Halter:
             with self._halting:
                 if self._child.pid and not self.halted:
                     self.halted = True
-                    self._child.halt(first)
+                    self.doubt = self._child.halt(first)
 
     def finish(self) -> None:
         """The child is gone; wait for what it had started."""

@@ -53,6 +53,8 @@ def _is_at_terminal(pid: int) -> bool:
         return all(stream.startswith(("/dev/pts/", "/dev/tty")) for stream in streams)
     with suppress(psutil.Error, OSError):
         process = psutil.Process(pid)
+        # psutil lists the terminals once, and would not know one that was opened since.
+        psutil._psposix.get_terminal_map.cache_clear()  # type: ignore[attr-defined]
         return process.terminal() is not None and all(file.fd > 1 for file in process.open_files())
     return False
 

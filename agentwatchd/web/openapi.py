@@ -78,6 +78,7 @@ _PARTICULARS = {
     "/v1/hosts": _Particulars(),
     "/v1/teams": _Particulars((404, 503)),
     "/v1/lookup": _Particulars((404, 503)),
+    "/v1/actions": _Particulars((404, 503)),
     "/v1/teams/{team}/tasks": _Particulars((409, 503)),
     "/v1/bindings": _Particulars((409, 503)),
     "/v1/alerts/test": _Particulars(),

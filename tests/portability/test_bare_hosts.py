@@ -92,3 +92,10 @@ def test_a_run_with_a_prompt_or_redirected_output_is_headless(start_host, tmp_pa
         )
     fire("BeforeAgent", run="", prompt="Begin")
     assert fire.daemon.wait_for_record("session_started")["headless"]
+
+
+def test_a_terminal_that_is_opened_later_counts_too(start_host):
+    for session in ("s1", "s2"):
+        fire, _ = start_host("gemini")
+        fire("BeforeAgent", run="", prompt="Begin", session_id=session)
+        assert not fire.daemon.wait_for_record("session_started", session=session).get("headless")

@@ -24,7 +24,7 @@ def kill_own(pid, number):
 
 os.kill = kill_own
 try:
-    host.halt(signal.SIGTERM)
+    print(host.halt(signal.SIGTERM), file=sys.stderr)
     host.wait()
 finally:
     print(loop)
@@ -34,5 +34,4 @@ finally:
 
 def test_a_process_that_may_not_be_signalled_is_named():
     result = subprocess.run([sys.executable, "-c", HALT], capture_output=True, text=True, timeout=60)
-    assert result.returncode == 90
-    assert result.stderr.endswith(f"may go on: process {result.stdout.strip()} could not be ended\n")
+    assert result.stderr == f"process {result.stdout.strip()} could not be ended\n"
