@@ -20,6 +20,11 @@ HOSTS = {spec.name: spec for spec in _SPECS}
 TRAITS = {spec.name: spec.traits for spec in _SPECS if spec.traits}
 
 
+def title_of(host: str) -> str:
+    """What to call a member's host, which need not have an adapter."""
+    return HOSTS[host].title or host if host in HOSTS else host
+
+
 def find_host(typed: str) -> HostSpec:
     """The host that the user means: `Agent_Teams` is `agent-teams`."""
     if spec := HOSTS.get(typed.strip().lower().replace("_", "-")):

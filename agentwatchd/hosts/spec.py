@@ -21,6 +21,8 @@ class HostSpec:
     """Every command imports each host's `spec.py`, so it holds plain data and imports little."""
 
     name: str
+    title: str = ""
+    """What its makers call it, if that is not its name."""
     traits: HostTraits | None = None
     """None for a program that runs no session itself."""
     package: str | None = None

@@ -20,6 +20,7 @@ HOOK_EVENTS = (
 TRAITS = HostTraits(tool_prefix=f"mcp__{SERVER_NAME}__", resume_command="claude --resume {id}")
 SPEC = HostSpec(
     name="claude",
+    title="Claude Code",
     traits=TRAITS,
     package="@anthropic-ai/claude-code",
     hooks=HOOK_EVENTS,

@@ -19,6 +19,7 @@ HOOK_EVENTS = (
 
 SPEC = HostSpec(
     name="codex",
+    title="Codex",
     traits=HostTraits(
         tool_prefix=f"mcp__{SERVER_NAME}__", resume_command="codex resume {id}", forgets_to_complete=True
     ),

@@ -20,6 +20,7 @@ HOOK_EVENTS = (
 TRAITS = HostTraits(tool_prefix=f"{SERVER_NAME}-", resume_command="copilot --resume={id}")
 SPEC = HostSpec(
     name="copilot",
+    title="Copilot CLI",
     traits=TRAITS,
     package="@github/copilot",
     hooks=HOOK_EVENTS,

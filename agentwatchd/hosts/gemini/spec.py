@@ -17,6 +17,7 @@ HOOK_EVENTS = (
 TRAITS = HostTraits(tool_prefix=f"mcp_{SERVER_NAME}_", resume_command="gemini --resume {id}")
 SPEC = HostSpec(
     name="gemini",
+    title="Gemini CLI",
     traits=TRAITS,
     package="@google/gemini-cli",
     hooks=HOOK_EVENTS,

@@ -13,6 +13,7 @@ class OpenCodeSettings(Section):
 
 SPEC = HostSpec(
     name="opencode",
+    title="OpenCode",
     traits=HostTraits(
         tool_prefix=f"{SERVER_NAME}_", resume_command="opencode --session {id}", has_quiet_window=True
     ),

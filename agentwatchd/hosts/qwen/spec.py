@@ -21,6 +21,7 @@ HOOK_EVENTS = (
 TRAITS = HostTraits(tool_prefix=f"mcp__{SERVER_NAME}__", resume_command="qwen --resume {id}")
 SPEC = HostSpec(
     name="qwen",
+    title="Qwen Code",
     traits=TRAITS,
     package="@qwen-code/qwen-code",
     hooks=HOOK_EVENTS,

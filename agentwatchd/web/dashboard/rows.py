@@ -7,10 +7,12 @@ from typing import Any
 
 from agentwatchd.core.model.state import WHOLE_TEAM, Member, Team
 from agentwatchd.core.model.times import LONG_AGO
+from agentwatchd.core.model.traits import GENERIC
 from agentwatchd.core.present import views
 from agentwatchd.core.present.explain import Sentence, escalations
 from agentwatchd.core.present.status import changes_at, is_finished, soonest
 from agentwatchd.core.rules.escalation import ESCALATIONS
+from agentwatchd.hosts.catalog import title_of
 
 Part = dict[str, Any]
 
@@ -69,7 +71,7 @@ def member_row(member: Member, now: float) -> tuple[Part, float]:
         "order": member.order,
         "of": team.order,
         "member": member.name,
-        "host": member.host,
+        "host": None if member.host == GENERIC else title_of(member.host),
         "lead": member.lead,
         "state": summary["state"],
         "status": summary["status"],

@@ -4,14 +4,6 @@ import { button } from "./actions.js";
 import { h } from "./dom.js";
 import { since, until } from "./time.js";
 
-const HOSTS = {
-  claude: "Claude Code",
-  codex: "Codex",
-  opencode: "OpenCode",
-  gemini: "Gemini CLI",
-  copilot: "Copilot CLI",
-  qwen: "Qwen Code",
-};
 const MODES = {
   shadow: ["Shadow mode", "Decisions are recorded and shown, but nothing is sent or halted."],
   auto: ["Auto mode", "Early nudges stay in shadow until the team has been observed for long enough."],
@@ -21,7 +13,6 @@ const numbers = new Intl.NumberFormat("en");
 
 export const number = (value) => numbers.format(value);
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const hostName = (host) => (host === "generic" ? null : (HOSTS[host] ?? host));
 export const byOrder = (one, other) => one.order - other.order;
 export const tag = (text, tone = "quiet", title = null) => h("span.tag", { class: tone, title }, text);
 export const state = (member) => h("span.state", { class: member.tone }, member.status);
@@ -157,7 +148,7 @@ function memberRow(team, member, withTeam) {
         withTeam ? [h("bdi", team.team), h("span.dim", " / ", name)] : name,
       ),
       withTeam ? team.mode === "shadow" && tag("Shadow", "shadow") : member.lead && tag("Lead"),
-      !withTeam && h("span.host", hostName(member.host)),
+      !withTeam && h("span.host", member.host),
     ),
     h("td.state-cell", { title: member.state }, state(member)),
     h(

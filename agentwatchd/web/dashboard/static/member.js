@@ -14,7 +14,7 @@ export function memberPage({ parts, records, view, redraw }) {
   const isTripped = member.breakers.length > 0;
   const about = [
     member.lead && "Lead",
-    ui.hostName(member.host),
+    member.host,
     `${member.nudges.today} of ${team.limits.daily_limit} daily nudges used`,
   ];
   return {
