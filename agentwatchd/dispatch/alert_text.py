@@ -19,6 +19,8 @@ _MENTION = re.compile(r"<(?=[!@#&]|\w+:)|@(?=everyone|here|channel)")
 
 
 def compose(alerts: Sequence[Alert]) -> AlertText:
+    if alerts[0].trouble:
+        return _troubles(alerts)
     groups: dict[tuple[bool, str, str], list[Alert]] = defaultdict(list)
     for alert in alerts:
         if alert.news:
@@ -37,6 +39,15 @@ def compose(alerts: Sequence[Alert]) -> AlertText:
         _defuse(body),
         resolved=all(each.news and NEWS[each.reason].good for each in still_open),
     )
+
+
+def _troubles(alerts: Sequence[Alert]) -> AlertText:
+    is_over = not any(alert.is_open for alert in alerts)
+    body = "\n\n".join(f"{'' if alert.is_open else 'This is over: '}{alert.trouble}" for alert in alerts)
+    title = (
+        "agentwatchd: the daemon's trouble is over" if is_over else "agentwatchd: the daemon is in trouble"
+    )
+    return AlertText(title, _defuse(body), resolved=is_over)
 
 
 def _passage(what: str, group: list[Alert]) -> str:

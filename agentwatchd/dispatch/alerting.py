@@ -2,18 +2,18 @@
 
 from collections import Counter
 from contextlib import suppress
-from functools import partial
+from itertools import product
 
 import anyio
 import structlog
 
 from agentwatchd.core.model.times import DAY, FOREVER
+from agentwatchd.dispatch.alert_sources import Journalled, Source, Troubles
 from agentwatchd.dispatch.alert_text import compose
 from agentwatchd.dispatch.notifiers import AlertText, Notifier, notifiers
 from agentwatchd.journal.alerts import Alert
 from agentwatchd.journal.engine import RETRY_EVERY, Engine, Round, Unavailable
 from agentwatchd.journal.outbox import ALERT
-from agentwatchd.journal.transaction import Transaction
 from agentwatchd.settings.sections import AlertSettings
 
 log = structlog.get_logger()
@@ -30,7 +30,9 @@ class Alerter:
         self.sent: Counter[tuple[str, bool]] = Counter()  # By channel, and whether it worked.
         self._changed = anyio.Event()
         self._scope = anyio.CancelScope()
-        self._pending: dict[str, anyio.Event] = {}  # While draining, by channel.
+        self._pending: dict[tuple[str, Source], anyio.Event] = {}  # While draining, by channel.
+        self._journalled, self._troubles = Journalled(engine), Troubles(engine)
+        self._sources: tuple[Source, ...] = (self._journalled, self._troubles)
         self.use(notifiers(engine.settings.alerts))
         engine.listeners.append(self._notice_changes)
 
@@ -40,22 +42,31 @@ class Alerter:
 
     def use(self, channels: dict[str, Notifier]) -> None:
         self._channels, self._engine.alert_channels = channels, tuple(channels)
+        self._troubles.match_channels()
         self._scope.cancel()
         if not channels:
             log.warning("no_alert_channel", hint="escalations reach nobody; set alerts.urls")
+
+    def tell_trouble(self, key: str, text: str | None) -> None:
+        """Tell a person of the daemon's own trouble once, and with None, that it is over.
+
+        It needs no journal. `text` is whole sentences, the first of which says what is wrong.
+        """
+        if self._troubles.note(key, text):
+            self._announce()
 
     async def run(self) -> None:
         while True:
             async with anyio.create_task_group() as tasks:
                 self._scope = tasks.cancel_scope
-                await self._engine.transact(self._sweep)
-                for channel in self._channels.values():
-                    tasks.start_soon(self._serve, channel)
+                tasks.start_soon(self._journalled.match_channels)
+                for channel, source in product(self._channels.values(), self._sources):
+                    tasks.start_soon(self._serve, channel, source)
                 await anyio.sleep_forever()
 
     async def drain(self) -> None:
         """Send what is due without waiting for more, and return once each channel has had its try."""
-        self._pending = {name: anyio.Event() for name in self._channels}
+        self._pending = {lane: anyio.Event() for lane in product(self._channels, self._sources)}
         self._announce()
         for tried in self._pending.values():
             await tried.wait()
@@ -80,33 +91,33 @@ class Alerter:
         self._changed.set()
         self._changed = anyio.Event()
 
-    def _done_trying(self, channel: str) -> None:
-        if tried := self._pending.get(channel):
+    def _done_trying(self, channel: str, source: Source) -> None:
+        if tried := self._pending.get((channel, source)):
             tried.set()
 
-    async def _serve(self, channel: Notifier) -> None:
+    async def _serve(self, channel: Notifier, source: Source) -> None:
         failures = 0
         while True:
             try:
-                alerts = await self._next_burst(channel.name)
+                alerts = await self._next_burst(channel.name, source)
                 if await self._send(channel, compose(alerts)):
                     failures = 0
-                    await self._mark_told(alerts)
+                    await source.mark_told(alerts)
                     continue
             except Unavailable:
                 await anyio.sleep(RETRY_EVERY)
                 continue
-            self._done_trying(channel.name)
+            self._done_trying(channel.name, source)
             delivery = self._engine.settings.delivery
             await anyio.sleep(min(delivery.first_retry * 2.0 ** min(failures, 30), delivery.max_retry))
             failures += 1
 
-    async def _next_burst(self, channel: str) -> list[Alert]:
+    async def _next_burst(self, channel: str, source: Source) -> list[Alert]:
         """Whatever is due, once no more has come for a group window."""
         engine, waiting_since = self._engine, FOREVER
         while True:
             changed, settings = self._changed, self._settings
-            alerts = await engine.read(lambda *_: list(engine.memory.outbox.alerts.values()))
+            alerts = await source.alerts()
             now = engine.clock.now()
             times = [(each.due_at(settings.repeat_after), each) for each in alerts if each.channel == channel]
             if due := [(at, alert) for at, alert in times if at <= now]:
@@ -117,7 +128,7 @@ class Alerter:
                     return [alert for _, alert in due]
             else:
                 wake_at = min((at for at, _ in times), default=FOREVER)
-                self._done_trying(channel)
+                self._done_trying(channel, source)
             with anyio.move_on_after(min(wake_at - now, DAY) + 0.001):
                 await changed.wait()
 
@@ -129,21 +140,3 @@ class Alerter:
         if not worked:
             log.warning("alert_failed", channel=channel.name)
         return worked
-
-    async def _mark_told(self, told: list[Alert]) -> None:
-        while True:
-            try:
-                return await self._engine.transact(partial(self._record, told))
-            except Unavailable:
-                await anyio.sleep(RETRY_EVERY)
-
-    def _record(self, told: list[Alert], tx: Transaction) -> None:
-        for each in told:
-            if alert := tx.outbox.alerts.get(each.id):
-                tx.outbox.put_alert(alert.after_telling(each, tx.now))
-        self._sweep(tx)
-
-    def _sweep(self, tx: Transaction) -> None:
-        for alert in list(tx.outbox.alerts.values()):
-            if alert.channel not in self._channels or alert.spent_at(self._settings.repeat_after) <= tx.now:
-                tx.outbox.drop(alert.id)

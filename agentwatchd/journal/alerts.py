@@ -31,6 +31,7 @@ class Alert:
     snags: list[StuckTask] = field(default_factory=list)
     evidence: Evidence | None = None
     news: News | None = None  # It is told once, and never resolved.
+    trouble: str | None = None  # The daemon's own, in words. Such an alert is never stored.
     is_open: bool = True
     untold: int = 0  # How often it was raised since the last message.
     told_open: bool = False  # The last message left it open.
