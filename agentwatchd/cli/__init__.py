@@ -25,6 +25,7 @@ COMMANDS = {
         "agenda": "agenda",
     },
     "Act": {
+        "keep-going": "keeping",
         "nudge": "acting",
         "pause": "acting",
         "resume": "acting",

@@ -4,6 +4,7 @@ Each entry of the outbox has a task that waits for its time, then for one of its
 one of the pool's. It gives both back after a single attempt, so a slow team can fill only its own share.
 """
 
+import math
 import random
 import time
 from collections.abc import Callable
@@ -21,8 +22,9 @@ from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.dispatch.attempt import Attempt, Failed, Finished, Postponed, Result
 from agentwatchd.dispatch.channel import Channel, Target
+from agentwatchd.dispatch.checks import Checks
 from agentwatchd.journal.engine import RETRY_EVERY, Engine, Round, Unavailable
-from agentwatchd.journal.outbox import ALERT, Entry, HaltOrder, Message
+from agentwatchd.journal.outbox import ALERT, CHECK, Entry, HaltOrder, Message
 from agentwatchd.journal.transaction import Transaction
 
 log = structlog.get_logger()
@@ -37,7 +39,8 @@ class Pool:
         self._tended: set[str] = set()
         self._in_flight = 0
         self._drained: anyio.Event | None = None
-        self._next_resume = LONG_AGO
+        self._next_resume = -math.inf  # On the event loop's clock, which is never set back.
+        self._checks = Checks(engine)
 
     async def run(self) -> None:
         await self._engine.transact(_void_leases)
@@ -45,7 +48,7 @@ class Pool:
 
             def take_new(done: Round) -> None:
                 for message_id, kind, *_ in done.transaction.changes.entries:
-                    if kind != ALERT:
+                    if kind not in (ALERT, CHECK):
                         self._tend(tasks, message_id)
 
             self._engine.listeners.append(take_new)
@@ -54,7 +57,7 @@ class Pool:
                     lambda *_: list(self._engine.memory.outbox.entries)
                 ):
                     self._tend(tasks, message_id)
-                await anyio.sleep_forever()
+                await self._checks.run()
             finally:
                 self._engine.listeners.remove(take_new)
 
@@ -77,10 +80,10 @@ class Pool:
                     entry = await engine.read(lambda *_: engine.memory.outbox.entries.get(message_id))
                     if entry is None:
                         return
-                    start = max(entry.not_before, entry.lease_until)
+                    wait = max(entry.not_before, entry.lease_until) - engine.clock.now()
                     if not staggered:
-                        start, staggered = max(start, self._turn_to_resume(entry.message)), True
-                    if (wait := start - engine.clock.now()) > 0:
+                        wait, staggered = max(wait, self._wait_to_resume(entry.message)), True
+                    if wait > 0:
                         await anyio.sleep(wait + 0.001)
                     await self._take_turn(entry.message)
                 except Unavailable:
@@ -88,13 +91,14 @@ class Pool:
         finally:
             self._tended.discard(message_id)
 
-    def _turn_to_resume(self, message: Message) -> float:
+    def _wait_to_resume(self, message: Message) -> float:
         """Members that shared a rate limit would hit it again if they all resumed at once."""
         if not (isinstance(message, Nudge) and message.after_rate_limit):
-            return LONG_AGO
-        start = max(self._next_resume, self._engine.clock.now())
+            return 0
+        now = anyio.current_time()
+        start = max(self._next_resume, now)
         self._next_resume = start + self._engine.settings.delivery.stagger
-        return start
+        return start - now
 
     async def _take_turn(self, message: Message) -> None:
         share: AbstractAsyncContextManager[object] = nullcontext()
@@ -120,7 +124,8 @@ class Pool:
         if (claimed := await engine.transact(partial(self._claim, message_id))) is None:
             return
         entry, target = claimed
-        attempt = Attempt(engine, entry.message, self._route(target, entry.message), entry.maybe_sent)
+        message = self._checks.with_output(entry.message)
+        attempt = Attempt(engine, message, self._route(target, message), entry.maybe_sent)
         result: Result | None = None
         async with anyio.create_task_group() as renewal:
             renewal.start_soon(self._keep_lease, entry, renewal.cancel_scope)
@@ -172,8 +177,8 @@ class Pool:
         if isinstance(result, Failed):
             entry.attempts += 1
             log.warning("delivery_failed", id=message.id, attempt=entry.attempts, reason=result.reason)
-            if entry.attempts >= settings.attempts:
-                result = Finished("undeliverable", result.reason)
+            if entry.attempts >= settings.attempts:  # What may have arrived is not refunded.
+                result = Finished("unconfirmed" if maybe_sent else "undeliverable", result.reason)
             else:
                 pause = min(settings.first_retry * 2.0 ** min(entry.attempts - 1, 30), settings.max_retry)
                 result = Postponed(tx.now + pause * random.uniform(0.9, 1.1))

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from agentwatchd.core.apply.clock_jumps import moved
-from agentwatchd.core.model.decisions import Decision, Escalate, MemberFact, Notice, Nudge, Trip, Woke
+from agentwatchd.core.model.decisions import Check, Decision, Escalate, MemberFact, Notice, Nudge, Trip, Woke
 from agentwatchd.core.model.names import id_part, name_key
 from agentwatchd.core.model.times import LONG_AGO, Moment
 from agentwatchd.journal.alerts import Alert, updates
@@ -38,7 +38,7 @@ class Entry:
         return "nudge" if isinstance(self.message, Notice) else self.message.type
 
 
-ALERT = "alert"
+ALERT, CHECK = "alert", "check"
 _ENTRY, _ALERT = TypeAdapter(Entry), TypeAdapter(Alert)
 
 
@@ -46,10 +46,13 @@ class Outbox:
     def __init__(self, saved: Iterable[tuple[str, str]] = ()) -> None:
         self.entries: dict[str, Entry] = {}
         self.alerts: dict[str, Alert] = {}
+        self.checks: dict[str, Check] = {}
         self._changed: dict[str, None] = {}
         for kind, text in saved:
             if kind == ALERT:
                 self.put_alert(_ALERT.validate_json(text))
+            elif kind == CHECK:
+                self._put_check(Check.model_validate_json(text))
             else:
                 self.put(_ENTRY.validate_json(text))
         self._changed.clear()
@@ -59,6 +62,8 @@ class Outbox:
             for items in (self.entries, self.alerts):
                 moved(items, decision.away)
                 self._changed.update(dict.fromkeys(items))
+        if isinstance(decision, Check):
+            self._put_check(decision)
         for message in _messages_for(decision):
             self.put(Entry(message))
         for alert in updates(self.alerts, decision, alert_channels):
@@ -72,9 +77,14 @@ class Outbox:
         self.alerts[alert.id] = alert
         self._changed[alert.id] = None
 
+    def _put_check(self, check: Check) -> None:
+        self.checks[check.id] = check
+        self._changed[check.id] = None
+
     def drop(self, item_id: str) -> None:
         self.entries.pop(item_id, None)
         self.alerts.pop(item_id, None)
+        self.checks.pop(item_id, None)
         self._changed[item_id] = None
 
     def write_into(self, changes: Changes) -> None:
@@ -83,12 +93,14 @@ class Outbox:
                 changes.entries.append(_row(entry.message, entry.kind, _ENTRY.dump_json(entry)))
             elif alert := self.alerts.get(item_id):
                 changes.entries.append(_row(alert, ALERT, _ALERT.dump_json(alert)))
+            elif check := self.checks.get(item_id):
+                changes.entries.append(_row(check, CHECK, check.model_dump_json().encode()))
             else:
                 changes.dropped_entries.append(item_id)
         self._changed.clear()
 
 
-def _row(item: Message | Alert, kind: str, text: bytes) -> OutboxRow:
+def _row(item: Message | Alert | Check, kind: str, text: bytes) -> OutboxRow:
     return item.id, kind, name_key(item.team), name_key(item.member or ""), text.decode()
 
 

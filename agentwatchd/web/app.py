@@ -14,7 +14,19 @@ from agentwatchd.core.model.parsing import BadEvent
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import Conflict, NotFound, UserError, field_path
 from agentwatchd.journal.engine import Overloaded, Unavailable
-from agentwatchd.web import actions, alerts, binding, dashboard, hosts, ingest, openapi, probes, tasks, teams
+from agentwatchd.web import (
+    actions,
+    alerts,
+    binding,
+    dashboard,
+    hosts,
+    ingest,
+    jobs,
+    openapi,
+    probes,
+    tasks,
+    teams,
+)
 from agentwatchd.web.access import admit
 from agentwatchd.web.http import Endpoint, Refusal, json_reply
 
@@ -22,7 +34,7 @@ log = structlog.get_logger()
 
 ENDPOINTS = [
     each
-    for part in (ingest, hosts, teams, actions, tasks, binding, alerts, probes, dashboard)
+    for part in (ingest, hosts, teams, actions, jobs, tasks, binding, alerts, probes, dashboard)
     for each in part.ENDPOINTS
 ]
 ENDPOINTS.append(openapi.endpoint(ENDPOINTS))

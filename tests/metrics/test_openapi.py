@@ -19,6 +19,7 @@ REQUESTS = {
     "/v1/teams/{team}/tasks": {"json": {"action": "create", "subject": "Test it"}},
     "/v1/hooks/{host}": {"json": {"hook_event_name": "Stop", "session_id": "s", "cwd": "/"}},
     "/v1/actions": {"json": {"action": "pause", "team": "t", "duration": "1h"}},
+    "/v1/keep-going": {"json": {"team": "t", "member": "ana", "max_tokens": "50M"}},
     "/mcp": {"json": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}},
 }
 
