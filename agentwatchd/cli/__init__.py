@@ -34,9 +34,10 @@ COMMANDS = {
         "bind": "binding",
     },
     "Set up": {
-        "connect": "setup",
-        "disconnect": "setup",
-        "doctor": "setup",
+        "setup": "first_run",
+        "connect": "connecting",
+        "disconnect": "connecting",
+        "doctor": "examining",
         "check-config": "serving",
         "service": "service",
         "backup": "backup",

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -26,6 +27,10 @@ class _Manager(NamedTuple):
     render: Callable[[Sequence[str], Mapping[str, str]], str]
     to_start: str
     to_stop: str
+    probe: str  # The commands. This one succeeds where the manager can be reached.
+    start: Sequence[str]  # One that begins with a dash may fail.
+    reload: str
+    afterwards: str
     enabling_link: Path | None = None
 
 
@@ -38,6 +43,10 @@ def _systemd() -> _Manager:
         "  systemctl --user daemon-reload\n  systemctl --user enable --now agentwatchd\n"
         "To keep it running after you log out: loginctl enable-linger",
         to_stop="  systemctl --user stop agentwatchd\n  systemctl --user daemon-reload",
+        probe="systemctl --user show-environment",
+        start=[f"systemctl --user {verb}" for verb in ("daemon-reload", f"enable {NAME}", f"restart {NAME}")],
+        reload=f"systemctl --user reload {NAME}",
+        afterwards="To keep it running after you log out: loginctl enable-linger",
         enabling_link=folder / "default.target.wants" / NAME,
     )
 
@@ -54,7 +63,14 @@ def _launchd() -> _Manager:
         f"To reload the configuration: agentwatchd check-config && launchctl kill HUP {domain}/{LABEL}\n"
         f"Its log is {log_file()}",
         to_stop=f"  {stop}",
+        probe=f"launchctl print {domain}",
+        start=[f"-{stop}", f"launchctl bootstrap {domain} {shlex.quote(str(file))}"],
+        reload=f"launchctl kill HUP {domain}/{LABEL}",
+        afterwards=f"Its log is {log_file()}",
     )
+
+
+_MANAGERS = {"linux": _systemd, "darwin": _launchd}
 
 
 @service.command()
@@ -65,13 +81,8 @@ def install(
     json: JsonOption = False,
 ) -> None:
     """Write the systemd unit or launchd agent for this installation. It starts nothing."""
-    manager, environment = _manager(), _environment(config)
-    file = manager.file
-    # -P: a service starts in the home directory, which may hold a folder named like a module.
-    text = manager.render([sys.executable, "-P", "-m", "agentwatchd"], environment)
-    if left_out := sorted(n for n in os.environ if n.startswith("AGENTWATCHD_") and n not in environment):
-        hint = "put the settings in the configuration file"
-        print(f"The service will not see {', '.join(left_out)}; {hint}.", file=sys.stderr)
+    manager = _manager()
+    file, text = manager.file, _unit(manager, config)
     with outcome_of(json, file=file, unit=text, dry_run=dry_run):
         if dry_run:
             print(text, end="")
@@ -101,8 +112,51 @@ def uninstall(json: JsonOption = False) -> None:
         print(f"Removed {file}. If the daemon is running:\n{manager.to_stop}")
 
 
+def can_run_service() -> bool:
+    """False where no user's service manager runs, as in most containers."""
+    return sys.platform in _MANAGERS and _failure_of(_manager().probe) is None
+
+
+def start_service(config: Path | None) -> str:
+    """Install the service, and start it now and at each login. Returns what to tell the user."""
+    manager = _manager()
+    rewrite_all([Rewrite(manager.file, read(manager.file), Content(_unit(manager, config), 0o644))])
+    for command in manager.start:
+        if (failure := _failure_of(command.removeprefix("-"))) and not command.startswith("-"):
+            fail(f"wrote {manager.file}, but `{command}` failed: {failure}")
+    return f"Wrote {manager.file}, and started the service. {manager.afterwards}"
+
+
+def reload_service() -> bool:
+    """Whether there is a service, and it has been told to read its configuration again."""
+    return sys.platform in _MANAGERS and _manager().file.exists() and _failure_of(_manager().reload) is None
+
+
+def _failure_of(command: str) -> str | None:
+    try:
+        done = subprocess.run(
+            shlex.split(command), stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return (
+        (done.stderr.decode(errors="replace").strip() or f"exit {done.returncode}")
+        if done.returncode
+        else None
+    )
+
+
+def _unit(manager: _Manager, config: Path | None) -> str:
+    environment = _environment(config)
+    if left_out := sorted(n for n in os.environ if n.startswith("AGENTWATCHD_") and n not in environment):
+        hint = "put the settings in the configuration file"
+        print(f"The service will not see {', '.join(left_out)}; {hint}.", file=sys.stderr)
+    # -P: a service starts in the home directory, which may hold a folder named like a module.
+    return manager.render([sys.executable, "-P", "-m", "agentwatchd"], environment)
+
+
 def _manager() -> _Manager:
-    if not (describe := {"linux": _systemd, "darwin": _launchd}.get(sys.platform)):
+    if not (describe := _MANAGERS.get(sys.platform)):
         fail("this needs Linux or macOS; have your service manager run `agentwatchd serve`")
     return describe()
 

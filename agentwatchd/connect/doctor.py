@@ -6,15 +6,18 @@ import subprocess
 import urllib.error
 import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from shlex import quote
 from typing import Any
 
 from agentwatchd import __version__
-from agentwatchd.connect.plan import plan_connect
+from agentwatchd.connect.plan import connections, plan_connect
 from agentwatchd.connect.recipe import Check, Recipe, Site
+from agentwatchd.connect.worktrees import other_worktrees
 from agentwatchd.core.model.traits import SERVER_NAME
 from agentwatchd.errors import UserError
 
+_RECURRING_CRASHES = 3
 _INITIALIZE = {
     "jsonrpc": "2.0",
     "id": 1,
@@ -52,6 +55,22 @@ def check_mcp(url: str, token: str) -> Iterator[Check]:
         yield Check("mcp", "ok", f"answers at {mcp_url}")
 
 
+def check_limits(reached: Sequence[str]) -> Iterator[Check]:
+    for name in reached:
+        detail = f"limits.{name} is reached, so what is new is not supervised"
+        yield Check(
+            "limits", "fail", detail, f"raise limits.{name} in the configuration, and reload the daemon"
+        )
+
+
+def check_adapter(live: Mapping[str, Any]) -> Iterator[Check]:
+    """The daemon starts a crashed adapter again, which mends an accident and not a fault that recurs."""
+    if crashes := live.get("crashes"):
+        detail = f"has crashed {'once' if crashes == 1 else f'{crashes} times'} since the daemon started"
+        fix = "look for task_crashed in the daemon's log, mend its cause and restart the daemon"
+        yield Check("adapter", "fail" if crashes >= _RECURRING_CRASHES else "warn", detail, fix)
+
+
 def check_host(recipe: Recipe, sites: Sequence[Site], live: Mapping[str, Any] | None) -> Iterator[Check]:
     """Check one host in each of its scopes. `live` is the daemon's view of it, or None with no daemon."""
     for site in sites:
@@ -73,14 +92,27 @@ def _check_scope(recipe: Recipe, site: Site, live: Mapping[str, Any]) -> Iterato
         yield Check("settings", "warn", f"the project {site.project} is gone", fix)
         return
     try:
-        if stale := [str(rewrite.file) for rewrite in plan_connect(recipe, site).rewrites]:
+        covered = _connected_worktrees(site)
+        gone = [each for each in covered if not each.is_dir()]
+        files = (rewrite.file for rewrite in plan_connect(recipe, site, covered).rewrites)
+        if stale := [str(file) for file in files if not any(map(file.is_relative_to, gone))]:
             detail = f"missing or out of date in {', '.join(stale)}"
             yield Check("settings", "fail", detail, f"{there}agentwatchd connect {scope}")
         else:
             yield Check("settings", "ok", f"in place for {site.project or 'all projects'}")
+        if new := [str(each) for each in other_worktrees(site) if each not in covered]:
+            detail = f"made since the project was connected: {', '.join(new)}"
+            yield Check("worktrees", "warn", detail, f"{there}agentwatchd connect {scope}")
         yield from recipe.checks(site, live)
     except UserError as error:
         yield Check("settings", "fail", str(error), f"mend that, then: {there}agentwatchd connect {scope}")
+
+
+def _connected_worktrees(site: Site) -> list[Path]:
+    ours = (
+        each for each in connections(site.state_dir) if (each.host, each.project) == (site.host, site.project)
+    )
+    return [worktree for each in ours for worktree in each.worktrees]
 
 
 def _check_events(recipe: Recipe, site: Site, live: Mapping[str, Any]) -> Check:

@@ -19,10 +19,15 @@ class Connection(BaseModel):
 
     host: str
     project: Path | None
+    worktrees: list[Path] = []
+    """The project's directory in its other git worktrees."""
     directory: Path | None
     token: str
     details: dict[str, Any]
     changes: list[Annotated[Change, Field(discriminator="kind")]]
+
+    def is_for(self, project: Path | None) -> bool:
+        return project == self.project or project in self.worktrees
 
 
 class Applied(BaseModel):

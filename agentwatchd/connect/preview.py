@@ -1,9 +1,11 @@
-"""A plan as the user reads it: a diff with no secret in it."""
+"""A plan as the user reads it: a summary, or a diff with no secret in it."""
 
 import difflib
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
+from agentwatchd.connect.changes import AddItem, Edit
 from agentwatchd.connect.files import Content
 from agentwatchd.connect.plan import Plan
 
@@ -13,6 +15,27 @@ _SECRETS = (
     re.compile(r"""(Bearer )(?![${])[^\s"']+"""),
     re.compile(r"""(?i)((?:key|token|secret|password)["']?\s*[:=]\s*["'])(?:[^"'\\]|\\.)+"""),
 )
+
+
+def summary(plan: Plan) -> Iterator[str]:
+    """A line for each of the user's files, naming what it gets."""
+    theirs = [each for each in plan.rewrites if not each.file.is_relative_to(plan.state_dir)]
+    for rewrite in theirs:
+        record = plan.ledger.files.get(rewrite.file)
+        gets = _in_words([each.edit for each in record.applied]) if record else ""
+        yield f"{rewrite.action} {short_path(rewrite.file)}{f': {gets}' if gets else ''}"
+    if not theirs:
+        yield f"change only the daemon's own files in {short_path(plan.state_dir)}"
+
+
+def short_path(path: Path) -> str:
+    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
+
+
+def _in_words(edits: list[Edit]) -> str:
+    hooks = [edit for edit in edits if isinstance(edit, AddItem) and edit.keys[0] == "hooks"]
+    others = dict.fromkeys(".".join(edit.keys) for edit in edits if edit not in hooks)
+    return ", ".join([*([f"{len(hooks)} hook{'s' * (len(hooks) != 1)}"] if hooks else []), *others])
 
 
 def preview(plan: Plan) -> Iterator[str]:

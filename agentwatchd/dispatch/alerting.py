@@ -42,6 +42,7 @@ class Alerter:
 
     def use(self, channels: dict[str, Notifier]) -> None:
         self._channels, self._engine.alert_channels = channels, tuple(channels)
+        self.failing = dict.fromkeys(channels, False)  # By channel: its last message did not arrive.
         self._troubles.match_channels()
         self._scope.cancel()
         if not channels:
@@ -137,6 +138,8 @@ class Alerter:
         with anyio.move_on_after(self._engine.settings.delivery.timeout), suppress(OSError):
             worked = await channel.send(text)
         self.sent[channel.name, worked] += 1
+        if channel.name in self.failing:
+            self.failing[channel.name] = not worked
         if not worked:
             log.warning("alert_failed", channel=channel.name)
         return worked

@@ -35,9 +35,18 @@ class Notifier(NamedTuple):
 
 def notifiers(settings: AlertSettings) -> dict[str, Notifier]:
     found = [_apprise(url.get_secret_value(), number) for number, url in enumerate(settings.urls)]
-    if settings.desktop and _has_desktop():
+    if settings.desktop and has_desktop():
         found.append(Notifier("desktop", _notify_desktop))
     return {notifier.name: notifier for notifier in found}
+
+
+def url_problem(url: str) -> str | None:
+    """Why the URL cannot be a channel, in words that do not repeat it."""
+    try:
+        _apprise(url, 0)
+    except UserError:
+        return "it is not a URL that Apprise can use, such as ntfy://TOPIC or slack://A/B/C"
+    return None
 
 
 def _apprise(url: str, number: int) -> Notifier:
@@ -57,7 +66,7 @@ async def _notify_service(service: "Apprise", text: AlertText) -> bool:
     return bool(await anyio.to_thread.run_sync(notify, abandon_on_cancel=True))
 
 
-def _has_desktop() -> bool:
+def has_desktop() -> bool:
     if sys.platform == "darwin":
         return True
     in_session = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")))

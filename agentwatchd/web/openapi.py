@@ -81,6 +81,7 @@ _PARTICULARS = {
     "/v1/actions": _Particulars((404, 503)),
     "/v1/teams/{team}/tasks": _Particulars((409, 503)),
     "/v1/bindings": _Particulars((409, 503)),
+    "/v1/alerts": _Particulars(),
     "/v1/alerts/test": _Particulars(),
     "/v1/sign-in-codes": _Particulars(),
     "/healthz": _Particulars(),

@@ -8,6 +8,9 @@ data:
     token_file = "/run/secrets/operator_token"
     host_token_file = "/run/secrets/host_token"
 
+    [policy]
+    keep_going = true # Nobody attends these sessions, so an offer to go on is taken up.
+
     [hosts.opencode]
     url = "http://127.0.0.1:4096"
     password_file = "/run/secrets/opencode_password"

@@ -12,7 +12,7 @@ import typer
 from typer.testing import CliRunner
 
 from agentwatchd import hosts
-from agentwatchd.cli import setup
+from agentwatchd.cli import connecting, examining
 from agentwatchd.connect import files
 from agentwatchd.connect.recipe import read_settings
 from agentwatchd.errors import UserError
@@ -56,7 +56,7 @@ def user(tmp_path, monkeypatch, closed_url):
     (tools / "example").write_text("#!/bin/sh\necho example 1.2.3\n")
     (tools / "example").chmod(0o755)
     monkeypatch.setattr(hosts, "__path__", [*hosts.__path__, str(folder.parent)])
-    monkeypatch.setitem(setup.HOSTS, "example", HostSpec("example"))
+    monkeypatch.setitem(connecting.HOSTS, "example", HostSpec("example"))
     path = f"{tools}:{os.environ['PATH']}"
     for name in list(os.environ):
         monkeypatch.delenv(name)
@@ -66,7 +66,7 @@ def user(tmp_path, monkeypatch, closed_url):
     monkeypatch.setenv("AGENTWATCHD_TOKEN", "operator-token")
     monkeypatch.chdir(project)
     app = typer.Typer()
-    for command in (setup.connect, setup.disconnect, setup.doctor):
+    for command in (connecting.connect, connecting.disconnect, examining.doctor):
         app.command()(command)
 
     def use(url):
@@ -278,15 +278,31 @@ def diagnose(user, *args):
 
 
 def test_doctor_names_each_broken_link(user, daemon):
-    def live(**view):
-        daemon.replies["/v1/hosts"] = (200, json.dumps({"hosts": {"example": view}}).encode())
+    def live(limits=(), **view):
+        answer = {"hosts": {"example": view}, "limits_reached": limits}
+        daemon.replies["/v1/hosts"] = (200, json.dumps(answer).encode())
+
+    def alerts_go_to(*channels):
+        daemon.replies["/v1/alerts"] = (200, json.dumps({"channels": channels}).encode())
 
     assert diagnose(user, "example") == (1, {"daemon": "fail", "settings": "fail"})
     user.use(daemon.url)
     user.run("connect", "example", "--yes")
     daemon.replies["/mcp"] = (200, b'{"result": {"serverInfo": {}}}')
     live(connected=True, last_event_at="2027-01-01T00:00:00Z")
+    alerts_go_to()
+    assert diagnose(user) == (0, {"alert": "warn"})
+    alerts_go_to({"name": "slack", "failing": True})
+    assert diagnose(user) == (1, {"alert": "fail"})
+    alerts_go_to({"name": "slack", "failing": False})
     assert diagnose(user) == (0, {})
+
+    live(connected=True, last_event_at="2027-01-01T00:00:00Z", crashes=1)
+    assert diagnose(user) == (0, {"adapter": "warn"})
+    live(["teams"], connected=True, last_event_at="2027-01-01T00:00:00Z", crashes=9)
+    assert diagnose(user) == (1, {"adapter": "fail", "limits": "fail"})
+    assert "raise limits.teams" in user.run("doctor").output
+    live(connected=True, last_event_at="2027-01-01T00:00:00Z")
 
     channels = [{"name": "desktop", "ok": True}, {"name": "slack", "ok": False}]
     daemon.replies["/v1/alerts/test"] = (200, json.dumps({"channels": channels}).encode())

@@ -34,6 +34,9 @@ def test_both_configure_the_daemon_alike():
     in_compose = tomllib.loads(COMPOSE.with_name("agentwatchd.toml").read_text())
     assert tomllib.loads(OBJECTS["ConfigMap"]["data"]["agentwatchd.toml"]).items() <= in_compose.items()
     assert settings.listen == "127.0.0.1:7433"
+    assert (
+        settings.policy.keep_going and "keep_going = true" in OBJECTS["ConfigMap"]["data"]["agentwatchd.toml"]
+    )
     assert CONTAINERS["connect"]["args"] == SERVICES["connect"]["command"]
     for name, container in CONTAINERS.items():
         variables = {each["name"]: each["value"] for each in container.get("env", [])}
