@@ -37,7 +37,6 @@ from agentwatchd.settings import Settings
 from agentwatchd.settings.files import usual_config_file
 
 DAEMON_START = 30.0
-_NO_EVENT = ("events", "warn")
 
 
 def setup(
@@ -218,16 +217,15 @@ class _Steps:
     def check(self, test_alert: bool) -> list[dict[str, object]]:
         """Runs `doctor`, and shows only what needs a person."""
         found = list(examine(self.settings, None, test_alert))
-        # A host that was connected a moment ago has had no chance to call.
-        shown = [
-            each for each in found if each[1].status != "ok" and (each[1].name, each[1].status) != _NO_EVENT
-        ]
         passed = sum(check.status == "ok" for _, check in found)
         typer.echo(f"\nagentwatchd doctor: {counted(passed, 'check')} passed.")
+        # Of a host that has not been started yet, a warning says only that.
+        unstarted = {host for host, check in found if (check.name, check.status) == ("events", "warn")}
         for host, check in found:
-            if (host, check) in shown or (test_alert and check.name == "alert"):
+            is_doubt = check.status == "warn" and (host not in unstarted or check.name == "version")
+            if check.status == "fail" or is_doubt or (test_alert and check.name == "alert"):
                 show_check(host, check)
-        if self.problems or any(check.status == "fail" for _, check in shown):
+        if self.problems or any(check.status == "fail" for _, check in found):
             typer.echo("Not ready yet. Mend the above, then run `agentwatchd setup` again.")
         elif self.connected:
             typer.echo("Ready. Start an agent as usual, and see it with `agentwatchd status`.")
