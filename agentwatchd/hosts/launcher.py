@@ -7,19 +7,27 @@
         settings = job.write_json("settings.json", {"hooks": hooks, "mcp": job.site.mcp_url})
         return Launch(job.with_options("--settings", str(settings)), {"EXAMPLE_TODOS": "1"})
 
+    def resume(job: Job, session: str, prompt: str) -> Job:
+        kept = job.line(Grammar(flags="--print --continue")).without("--continue --resume")
+        return job.with_arguments(*kept, f"--resume={session}", prompt)
+
+After a provider's error or a failed check, `run` launches what `resume` gives, with no standard input.
+
 A launcher writes only under `job.scratch`, puts no token in a command line, and raises `UserError` for a
-command that it cannot supervise. `run` does the rest: it sets AGENTWATCHD_RUN and AGENTWATCHD_MEMBER, finds
-the child's sessions by the `Sighting.run` that the adapter gives them, and ends them when the child exits.
+command that it cannot supervise or resume. `run` does the rest: it sets AGENTWATCHD_RUN and
+AGENTWATCHD_MEMBER, finds the child's sessions by the `Sighting.run` that the adapter gives them, and ends
+them when the child exits.
 """
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from signal import Signals
 
 from agentwatchd.connect.recipe import Site
+from agentwatchd.hosts.command_line import CommandLine, Grammar
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,13 @@ class Job:
         """The command with these put before the host's own arguments."""
         return [*self.command[: self.arguments_at], *options, *self.arguments]
 
+    def line(self, grammar: Grammar) -> CommandLine:
+        return CommandLine.read(self.arguments, grammar)
+
+    def with_arguments(self, *arguments: str) -> "Job":
+        """The same job with these in place of the host's own arguments."""
+        return replace(self, command=[*self.command[: self.arguments_at], *arguments])
+
     def write_json(self, name: str, content: object) -> Path:
         path = self.scratch / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -77,3 +92,9 @@ class Launch:
     """For a host that no hook can halt: sent to the child's process tree on a trip, before SIGKILL."""
     halt_after_steps: int = 0
     """Where hooks halt most loops: how many more steps a tripped session may take before that signal."""
+    prints_at_end: bool = False
+    """Its standard output is one result. `run` holds that back, since a resumed run has another."""
+    result_types: tuple[str, ...] = ()
+    """Where its standard output is a stream of JSON lines: each `type` that is a result, to hold likewise."""
+    answer_before: Callable[[Path, str], str | None] | None = None
+    """If it prints only its last answer: given its transcript and a nudge's mark, the answer before that."""
