@@ -57,10 +57,6 @@ def seconds_in(option: str, duration: str) -> float:
         fail(f"{option}: {error}")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def unwind_on_signals() -> None:
     """Leave through every `finally` when told to stop, as Ctrl-C does."""
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -14,7 +14,7 @@ import typer
 
 from agentwatchd.cli import service as services
 from agentwatchd.cli.api import Api, DaemonDown
-from agentwatchd.cli.common import ConfigOption, JsonOption, counted, fail, outcome_of, warn
+from agentwatchd.cli.common import ConfigOption, JsonOption, fail, outcome_of, warn
 from agentwatchd.cli.connecting import (
     DryRunOption,
     ProjectOption,
@@ -30,6 +30,7 @@ from agentwatchd.connect.own_config import with_alert_urls
 from agentwatchd.connect.plan import Plan, carry_out, plan_connect
 from agentwatchd.connect.preview import short_path, summary
 from agentwatchd.connect.recipe import Site
+from agentwatchd.core.present.words import counted
 from agentwatchd.dispatch.notifiers import has_desktop, notifiers, url_problem
 from agentwatchd.errors import UserError
 from agentwatchd.hosts.catalog import HOSTS, find_host

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from agentwatchd.cli.api import Api, path_of
-from agentwatchd.cli.common import counted, fail
+from agentwatchd.cli.common import fail
 from agentwatchd.config import load_settings
 from agentwatchd.core.model.names import quoted
-from agentwatchd.core.present.words import full_name
+from agentwatchd.core.present.words import counted, full_name
 from agentwatchd.errors import UserError
 
 # Agents choose names, and shells insert or evaluate a completion unquoted.

@@ -10,7 +10,7 @@ import typer
 from rich.cells import cell_len
 
 from agentwatchd.cli.api import Api, DaemonDown, Record
-from agentwatchd.cli.common import ConfigOption, JsonOption, counted, json_line, print_json, warn
+from agentwatchd.cli.common import ConfigOption, JsonOption, json_line, print_json, warn
 from agentwatchd.cli.describing import DECISIONS, STYLES, describe
 from agentwatchd.cli.naming import OneTeamArgument, complete_name, look_up
 from agentwatchd.cli.progress import progress
@@ -18,7 +18,7 @@ from agentwatchd.cli.table import paint
 from agentwatchd.config import load_settings
 from agentwatchd.core.model.names import name_key, printable
 from agentwatchd.core.model.times import rfc3339
-from agentwatchd.core.present.words import full_name
+from agentwatchd.core.present.words import counted, full_name
 
 PAGE = 1000
 LOOK_BACK = 100 * PAGE  # How far `tail` searches for its first lines.

@@ -14,7 +14,6 @@ import typer
 from agentwatchd.cli.common import (
     ConfigOption,
     JsonOption,
-    counted,
     fail,
     print_json,
     seconds_in,
@@ -28,7 +27,7 @@ from agentwatchd.core.model.events import Event
 from agentwatchd.core.model.names import name_key, printable
 from agentwatchd.core.model.parsing import BadEvent, ReplayClock, parse_lines, require_known_host
 from agentwatchd.core.model.times import rfc3339
-from agentwatchd.core.present.words import full_name
+from agentwatchd.core.present.words import counted, full_name
 from agentwatchd.hosts.catalog import TRAITS
 
 Shown = Stall | Nudge | Escalate | Trip | Refuse

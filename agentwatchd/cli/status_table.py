@@ -3,11 +3,10 @@
 from datetime import datetime
 from typing import Any, get_args
 
-from agentwatchd.cli.common import counted
 from agentwatchd.cli.table import Style, columns, command_line, paint, paragraph, screen_width
 from agentwatchd.core.model.names import printable
 from agentwatchd.core.model.times import format_duration
-from agentwatchd.core.present.words import Tone, full_name
+from agentwatchd.core.present.words import Tone, counted, full_name
 
 Json = dict[str, Any]
 

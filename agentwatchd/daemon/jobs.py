@@ -14,7 +14,8 @@ from agentwatchd.core.model.policy import Policy
 from agentwatchd.core.model.spend import CostCap, TokenCap
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.model.times import DAY, FOREVER, Duration, format_duration, rfc3339
-from agentwatchd.core.present.explain import Finding, command_for
+from agentwatchd.core.present.attention import command_for
+from agentwatchd.core.present.explain import Finding
 from agentwatchd.core.present.words import as_clause, full_name
 from agentwatchd.core.rules.holds import HOLDS, holds_on
 from agentwatchd.core.world import World

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from agentwatchd.core.model.names import printable
-from agentwatchd.core.present.explain import command_for, news_in_words, what_happened
+from agentwatchd.core.present.attention import command_for, what_happened
+from agentwatchd.core.present.explain import news_in_words
 from agentwatchd.core.present.words import full_name
 from agentwatchd.core.rules.escalation import ESCALATIONS
 from agentwatchd.core.rules.jobs import NEWS

@@ -8,7 +8,7 @@ import anyio
 
 from agentwatchd.core.model.decisions import Halt
 from agentwatchd.core.model.names import is_within
-from agentwatchd.core.present.explain import command_for
+from agentwatchd.core.present.attention import command_for
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.dispatch.stream import Subscriber
 from agentwatchd.sessions import observations as seen

@@ -54,7 +54,7 @@ def test_the_command_and_the_page_show_the_same_state(start_daemon):
         for part in parts.values()
         if part.get("of") in current
     }
-    assert on_page == {"busy/ana": ("Working", "Paused"), "paused/ana": ("Caught up", "Paused")}
+    assert on_page == {"busy/ana": ("Working", "Paused"), "paused/ana": ("Closed", "Paused")}
     assert on_page == {name: (row(output, name)[1], row(output, name)[4]) for name in on_page}
     assert "over/ana" not in output
 

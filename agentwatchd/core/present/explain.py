@@ -1,39 +1,32 @@
 """The rules' findings in plain sentences: what is so, and what would change it."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from typing_extensions import TypedDict
 
-from agentwatchd.core.model.decisions import Evidence, News, StuckTask, Trigger
+from agentwatchd.core.model.decisions import News, Trigger
 from agentwatchd.core.model.events import Ending
-from agentwatchd.core.model.state import Incident, Member, State, Team
-from agentwatchd.core.model.times import FOREVER, format_duration, rfc3339
-from agentwatchd.core.present.messages import WHY_STUCK, task_label
-from agentwatchd.core.present.status import is_stalled
-from agentwatchd.core.present.views import incidents, moment, reason_of, shown_hold
-from agentwatchd.core.present.words import as_clause, evidence_in_words, full_name, spend_in_words
-from agentwatchd.core.rules import escalation, stuck_boards, work
+from agentwatchd.core.model.names import quoted
+from agentwatchd.core.model.state import Incident, Member, Team
+from agentwatchd.core.model.times import FOREVER, format_duration
+from agentwatchd.core.present.attention import command_for, pressing, remedy_command, tasks_of, what_happened
+from agentwatchd.core.present.status import can_be_woken, is_stalled, leftover_todos, state_of, status_of
+from agentwatchd.core.present.views import moment, reason_of, shown_hold
+from agentwatchd.core.present.words import as_clause, counted, spend_in_words
+from agentwatchd.core.rules import escalation, stuck_boards
 from agentwatchd.core.rules.activation import MESSAGE_REASONS, TEAM_NOTICE, notice_at
 from agentwatchd.core.rules.budgets import BUDGETS
 from agentwatchd.core.rules.escalation import BREAKER_OPEN, ESCALATIONS
 from agentwatchd.core.rules.holds import holds_on
 from agentwatchd.core.rules.jobs import NEWS
 from agentwatchd.core.rules.plans import Plan, plan_for
-from agentwatchd.core.rules.reasons import Verb
-from agentwatchd.core.rules.trips import TRIPS
 
 Kind = Literal["state", "evidence", "hold", "escalation", "next"]
 
-_STATES: dict[State, str] = {
-    "inactive": "It has left the team.",
-    "caught_up": "It has nothing to do, so it will not be nudged.",
-    "still_working": "It has {items} open, and reported that it is still working.",
-    "blocked": "It has {items} open, and reported that it is blocked.",
-    "needs_sync": "It has {items} open, and no current report.",
-}
+RESUME_ALL = "agentwatchd resume --all"
+_STANDING_STILL = ("waiting", "rate_limited", "retrying", "silent", "unknown")  # Though a turn is open.
 _CHECKS = {"passed": "passed", "failed": "failed", "unstartable": "could not be started"}
 _ENDINGS: dict[Ending, str] = {
     "announces": "Its last turn ended as it was about to do more.",
@@ -80,26 +73,6 @@ class Sentence:
         return Finding(kind=self.kind, name=self.name, text=text, at=at, command=self.command)
 
 
-class Attention(TypedDict):
-    """An open escalation."""
-
-    team: str
-    member: str | None
-    reason: str
-    label: str
-    since: str
-    what: str
-    remedy: str
-    command: str | None
-
-
-def command_for(verb: Verb | None, team: str, member: str | None) -> str | None:
-    if verb is None or verb == "doctor":
-        return verb and f"agentwatchd {verb}"
-    name = full_name(team, member)
-    return f"agentwatchd {verb} {'-- ' * name.startswith('-')}{shlex.quote(name)}"
-
-
 def news_in_words(news: News) -> str:
     """With the check's result, the time and the cost, as far as there are any."""
     row = NEWS[news.reason]
@@ -113,38 +86,6 @@ def news_in_words(news: News) -> str:
     return f"{row.says} ({'; '.join(facts)})" if facts else row.says
 
 
-def what_happened(
-    reason: str, detail: str | None, stuck: list[StuckTask], evidence: Evidence | None = None, most: int = 10
-) -> str:
-    """An escalation's sentence, with its tasks, its `detail` or what was seen of a loop."""
-    row = ESCALATIONS[reason]
-    what, seen = row.says, f" ({evidence_in_words(evidence)})" if evidence else ""
-    if stuck:
-        named = [f"{task_label(each)} {WHY_STUCK[each['kind']]}" for each in stuck[:most]]
-        return f"{what}: {'; '.join(named)}" + (f"; and {len(stuck) - most} more" if stuck[most:] else "")
-    if detail and reason == BREAKER_OPEN:
-        return f"{what} for {TRIPS[detail].says}{seen}"
-    return f"{what}: {row.words(detail)}" if detail else what + seen
-
-
-def attention(team: Team) -> Iterator[Attention]:
-    """The open escalations of the team and of its members."""
-    for member in (None, *team.members.values()):
-        name = member.name if member else None
-        for reason, incident in incidents(member or team).items():
-            row = ESCALATIONS[reason]
-            yield Attention(
-                team=team.name,
-                member=name,
-                reason=reason,
-                label=row.label,
-                since=rfc3339(incident.since),
-                what=what_happened(reason, incident.detail, incident.snags, incident.evidence, most=3),
-                remedy=row.remedy,
-                command=command_for(row.command, team.name, name),
-            )
-
-
 def explain(subject: Member | Team, now: float) -> list[Finding]:
     """Of a team, only what is wrong with its board."""
     found = escalations(subject) if isinstance(subject, Team) else sentences(subject, now)
@@ -152,44 +93,78 @@ def explain(subject: Member | Team, now: float) -> list[Finding]:
 
 
 def sentences(member: Member, now: float) -> Iterator[Sentence]:
-    state, size = member.state(now), member.agenda.size
-    items, text = f"{size} item{'s' * (size != 1)}", _STATES[state]
-    if state == "caught_up" and work.can_be_asked_to_go_on(member):
-        text = "It has no open item."
-    elif state == "needs_sync" and not work.owes_agenda(member):
-        text = "It has {items} left over from a request that is finished."
-    yield Sentence("state", state, text.format(items=items))
-    if member.root and (ending := member.root.ending):
+    status = status_of(member, now)
+    yield Sentence("state", state_of(member, now), f"{status.in_words(member, now)}. {_agenda(member, now)}")
+    yield from _evidence(member, now)
+    for hold, until in holds_on(member, now).items() if member.active else ():
+        if hold != "busy" or status.name not in _STANDING_STILL:
+            yield _hold(member, hold, until, now)
+    yield from escalations(member)
+    for reason in sorted(member.escalations.keys() - pressing(member).keys()):
+        why = "was dismissed" if member.escalations[reason].dismissed else "stays open, though it is working"
+        yield Sentence("evidence", reason, f"Its alert ({ESCALATIONS[reason].label}) {why}.")
+    yield _next(member, now)
+
+
+def _agenda(member: Member, now: float) -> str:
+    state, items = member.state(now), counted(member.agenda.size, "item")
+    if state == "inactive":
+        return "Its session now belongs to a team." if member.team.solo else "It has left the team."
+    if state == "caught_up":
+        others = len(member.team.board.by_person.get(member.key, ()))
+        return f"It has {counted(others, 'task')} waiting on others." if others else "It has no open item."
+    if state != "needs_sync":
+        return f"It has {items} open, and reported that it is {state.replace('_', ' ')}."
+    if leftover_todos(member):
+        return f"It has {items} left over from a request that is finished."
+    return f"It has {items} open" + (", and no current report." if member.agenda.has_tasks else ".")
+
+
+def _evidence(member: Member, now: float) -> Iterator[Sentence]:
+    root, last = member.root, member.last_root
+    if last and (ending := last.ending):
         yield Sentence("evidence", ending, _ENDINGS[ending])
     if member.job:
-        yield Sentence("evidence", "keep_going", "It is kept going for up to ", member.job.until, " more.")
+        yield Sentence(
+            "evidence", "keep_going", "It is kept going for up to ", member.job.until, _terms(member)
+        )
     if member.lease and member.lease.until > now:
         yield Sentence(
             "evidence", "lease", "That report keeps nudges away for another ", member.lease.until, "."
         )
-    if member.stall and is_stalled(member):
+    if member.stall and is_stalled(member) and not (root and root.ending):
         yield Sentence("evidence", member.stall, _STALLS[member.stall])
-    for hold, until in holds_on(member, now).items() if member.active else ():
-        yield _hold(member, hold, until, now)
-    yield from escalations(member)
-    yield _next(member, now)
+    if root and not root.headless and not can_be_woken(member):
+        yield Sentence("evidence", "not_wakeable", "Its session cannot be woken once a turn has ended.")
+
+
+def _terms(member: Member) -> str:
+    """Completes the sentence about a job."""
+    caps = [f"${member.max_cost:,.2f}"] if member.max_cost else []
+    caps += [f"{member.max_tokens:,} tokens"] if member.max_tokens else []
+    until = f", until {quoted(member.check_command)} passes" if member.check_command else ""
+    within = f", within {' and '.join(caps)}" if caps else ""
+    spent = f" The job has used {spend_in_words(member.metered)}." if member.metered.tokens else ""
+    return f" more{until}{within}.{spent}"
 
 
 def escalations(subject: Member | Team) -> list[Sentence]:
-    team, member = (subject.name, None) if isinstance(subject, Team) else (subject.team.name, subject.name)
-    return [_escalation(reason, incident, team, member) for reason, incident in incidents(subject).items()]
+    """Those that need a person, the worst first."""
+    return [_escalation(reason, incident, subject) for reason, incident in pressing(subject).items()]
 
 
-def _escalation(reason: str, incident: Incident, team: str, member: str | None) -> Sentence:
-    row, what = ESCALATIONS[reason], what_happened(reason, incident.detail, incident.snags, incident.evidence)
-    command = command_for(row.command, team, member)
-    return Sentence("escalation", reason, f"{what} (for ", incident.since, f"). {row.remedy}.", command)
+def _escalation(reason: str, incident: Incident, subject: Member | Team) -> Sentence:
+    what = what_happened(reason, incident.detail, tasks_of(subject), incident.evidence)
+    remedy, command = ESCALATIONS[reason].remedy, remedy_command(reason, subject)
+    return Sentence("escalation", reason, f"{what} (for ", incident.since, f"). {remedy}.", command)
 
 
 def _hold(member: Member, name: str, until: float, now: float) -> Sentence:
     team, hold = member.team, shown_hold(name, member.team)
     whole_team = name == "paused" and team.pauses.get(member.key, now) <= now
     command = command_for(hold.command, team.name, None if whole_team else member.name)
+    if name == "paused" and team.all_paused_until > now:
+        command = RESUME_ALL
     if until < FOREVER:
         return Sentence(
             "hold", name, f"{hold.says}. This ends in ", until, f", or when {hold.ends}.", command

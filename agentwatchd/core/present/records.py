@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from agentwatchd.core.model.decisions import News, Outcome
 from agentwatchd.core.model.times import format_duration
-from agentwatchd.core.present.explain import news_in_words, what_happened
+from agentwatchd.core.present.attention import what_happened
+from agentwatchd.core.present.explain import news_in_words
 from agentwatchd.core.present.words import Tone, as_clause, evidence_in_words
 from agentwatchd.core.rules.activation import MESSAGE_REASONS
 from agentwatchd.core.rules.holds import HOLDS

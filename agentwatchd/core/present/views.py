@@ -6,23 +6,34 @@ from typing import Annotated, Literal
 from pydantic import WithJsonSchema
 from typing_extensions import TypedDict
 
-from agentwatchd.core.model.agenda import finished, owner_of, reviewer_of, under_review
 from agentwatchd.core.model.decisions import AgendaEntry, StuckTask
-from agentwatchd.core.model.events import Task
 from agentwatchd.core.model.policy import Mode
-from agentwatchd.core.model.state import WHOLE_TEAM, Incident, Member, State, Team
+from agentwatchd.core.model.state import WHOLE_TEAM, Member, State, Team
 from agentwatchd.core.model.times import FOREVER, LONG_AGO, rfc3339
-from agentwatchd.core.present.status import is_finished, open_breakers, status_of
+from agentwatchd.core.present.attention import incidents, pressing, tasks_of
+from agentwatchd.core.present.boards import HoldUp, TaskView
+from agentwatchd.core.present.places import Place, place_of
+from agentwatchd.core.present.spending import JobView, SpendView, job_view, spend_view, total
+from agentwatchd.core.present.status import (
+    STATUS_NAMES,
+    can_be_woken,
+    is_finished,
+    leftover_todos,
+    open_breakers,
+    state_of,
+    status_of,
+)
 from agentwatchd.core.present.words import Tone
 from agentwatchd.core.rules import escalation
 from agentwatchd.core.rules.activation import MESSAGE_REASONS
-from agentwatchd.core.rules.escalation import BOARD_STUCK, ESCALATIONS
+from agentwatchd.core.rules.escalation import ESCALATIONS
 from agentwatchd.core.rules.holds import HOLDS, Hold, holds_on
 from agentwatchd.core.rules.jobs import CHECK, NEWS
 from agentwatchd.core.rules.plans import Action, Plan, plan_for
 from agentwatchd.core.rules.reasons import Reason
 
 HoldName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(HOLDS)})]
+StatusName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(STATUS_NAMES)})]
 _ACTIONS: dict[Action, str] = {
     "nudge": "Nudge",
     "shadow_nudge": "Shadow nudge",
@@ -58,6 +69,8 @@ class EscalationView(TypedDict):
     since: str
     raised_at: str
     snags: list[StuckTask]
+    dismissed: bool
+    needs_person: bool  # False once dismissed, and for some reasons while the member is working again.
 
 
 class BreakerView(TypedDict):
@@ -78,6 +91,9 @@ class SessionView(TypedDict):
     cwd: str | None
     transcript: str | None
     run: str | None
+    title: str | None
+    pane: str | None
+    spend: SpendView | None  # A root's includes its subagents'.
 
 
 class NudgeCounts(TypedDict):
@@ -94,11 +110,19 @@ class MemberSummary(TypedDict):
     lead: bool
     state: State
     status: str  # In plain words, which may change between releases.
+    status_name: StatusName
+    status_until: str | None
     tone: Tone
+    place: Place
+    wakeable: bool  # Its host takes a nudge once its turn has ended.
+    kept_going: bool
+    job: JobView | None
+    spend: SpendView | None
     hold: HoldName | None
     hold_until: str | None
     held_by: HeldBy | None
     agenda_size: int
+    leftover: int  # How many of those items are only left over from a finished request.
     next: NextAction | None
     nudges: NudgeCounts
     breakers: list[BreakerView]
@@ -117,24 +141,6 @@ class MemberView(MemberSummary):
     sessions: list[SessionView]
 
 
-class HeldUpBy(TypedDict):
-    task: str
-    member: str | None
-
-
-class TaskView(TypedDict):
-    id: str
-    subject: str
-    status: str
-    owner: str | None
-    blocked_by: list[str]
-    needs_clarification: str | None
-    review: dict[str, str | None] | None
-    note: str | None
-    finished: bool
-    held_up_by: HeldUpBy | None
-
-
 class TeamSummary(TypedDict):
     team: str
     mode: Mode
@@ -143,23 +149,18 @@ class TeamSummary(TypedDict):
     finished: bool
     board_source: str | None
     task_count: int
+    spend: SpendView | None
     escalations: list[EscalationView]
     members: list[MemberSummary]
 
 
 class TeamView(TeamSummary):
+    hold_ups: list[HoldUp]
     tasks: list[TaskView]
 
 
 def moment(at: float) -> str | None:
     return rfc3339(at) if LONG_AGO < at < FOREVER else None
-
-
-def incidents(subject: Member | Team) -> dict[str, Incident]:
-    """The open escalations, by reason."""
-    if isinstance(subject, Member):
-        return subject.escalations
-    return {BOARD_STUCK: subject.stuck} if subject.stuck else {}
 
 
 def shown_hold(name: str, team: Team) -> Hold:
@@ -200,9 +201,9 @@ def next_action(member: Member, now: float) -> NextAction | None:
     plan = plan_for(member, escalation.causes(member, now), now)
     if plan.at >= FOREVER:
         return None
-    is_alert = plan.action == "escalate"
+    is_alert = plan.action in ("escalate", "news")
     what = "Shadow alert" if is_alert and member.team.mode == "shadow" else _ACTIONS[plan.action]
-    is_routine = is_alert and ESCALATIONS[plan.reason].hung
+    is_routine = plan.action == "escalate" and ESCALATIONS[plan.reason].hung
     return NextAction(
         action=plan.action,
         reason=plan.reason,
@@ -221,13 +222,21 @@ def member_summary(member: Member, now: float) -> MemberSummary:
         member=member.name,
         host=member.host,
         lead=member.lead,
-        state=member.state(now),
-        status=status.label,
+        state=state_of(member, now),
+        status=status.in_words(member, now),
+        status_name=status.name,
+        status_until=moment(status.until(member)),
         tone=status.tone,
+        place=place_of(member),
+        wakeable=can_be_woken(member),
+        kept_going=member.kept_going,
+        job=job_view(member),
+        spend=spend_view(member.spend),
         hold=hold,
         hold_until=moment(until),
         held_by=_held_by(member, hold, until, now),
         agenda_size=member.agenda.size,
+        leftover=leftover_todos(member),
         next=next_action(member, now),
         nudges=NudgeCounts(
             total=member.nudges,
@@ -273,6 +282,9 @@ def member_view(member: Member, now: float) -> MemberView:
                 cwd=session.cwd,
                 transcript=session.transcript,
                 run=session.run,
+                title=session.title,
+                pane=session.pane,
+                spend=spend_view(session.spend),
             )
             for session in member.sessions.values()
         ],
@@ -288,41 +300,10 @@ def team_summary(team: Team, now: float) -> TeamSummary:
         finished=is_finished(team, now),
         board_source=team.board.source,
         task_count=len(team.board.tasks),
+        spend=spend_view(total(member.spend for member in team.members.values())),
         escalations=_escalations(team),
         members=[member_summary(member, now) for member in team.members.values()],
     )
-
-
-def team_view(team: Team, now: float) -> TeamView:
-    return TeamView(**team_summary(team, now), tasks=task_views(team))
-
-
-def task_views(team: Team) -> list[TaskView]:
-    ends = team.board.chain_ends()
-    return [task_view(team, task, ends) for task in team.board.tasks.values()]
-
-
-def task_view(team: Team, task: Task, ends: dict[str, str]) -> TaskView:
-    return TaskView(
-        id=task.id,
-        subject=task.subject,
-        status=task.status,
-        owner=task.owner,
-        blocked_by=list(task.blocked_by),
-        needs_clarification=task.needs_clarification,
-        review=task.review.model_dump() if task.review else None,
-        note=task.note,
-        finished=finished(task),
-        held_up_by=_holder(team, team.board.tasks[ends[task.id]]) if task.id in ends else None,
-    )
-
-
-def _holder(team: Team, task: Task) -> HeldUpBy:
-    if task.needs_clarification == "lead" and team.leads:
-        key = next(iter(team.leads))
-    else:
-        key = reviewer_of(task) if under_review(task) else owner_of(task)
-    return HeldUpBy(task=task.id, member=team.members[key].name if key in team.members else key or None)
 
 
 def _escalations(subject: Member | Team) -> list[EscalationView]:
@@ -332,7 +313,9 @@ def _escalations(subject: Member | Team) -> list[EscalationView]:
             label=ESCALATIONS[reason].label,
             since=rfc3339(incident.since),
             raised_at=rfc3339(incident.raised_at),
-            snags=incident.snags,
+            snags=tasks_of(subject),
+            dismissed=incident.dismissed,
+            needs_person=reason in pressing(subject),
         )
         for reason, incident in incidents(subject).items()
     ]

@@ -6,6 +6,7 @@ from typing import Literal
 from agentwatchd.core.model.decisions import Evidence
 from agentwatchd.core.model.names import quoted
 from agentwatchd.core.model.spend import Spend
+from agentwatchd.core.model.times import HOUR
 
 Tone = Literal["bad", "warn", "info", "good", "quiet"]  # The most urgent first.
 
@@ -18,9 +19,24 @@ def as_clause(sentence: str) -> str:
     return sentence[:1].lower() + sentence[1:]
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _local(at: float) -> datetime:
+    return datetime.fromtimestamp(min(max(at, 0), 2**34))
+
+
 def clock_time(at: float) -> str:
     """In this machine's zone."""
-    return datetime.fromtimestamp(min(max(at, 0), 2**34)).strftime("%H:%M:%S")
+    return _local(at).strftime("%H:%M:%S")
+
+
+def time_of_day(at: float, now: float) -> str:
+    """As in `14:00`, in this machine's zone, with the date unless it is within 12 hours or today."""
+    moment = _local(at)
+    is_near = abs(at - now) < 12 * HOUR or moment.date() == _local(now).date()
+    return f"{moment:%H:%M}" if is_near else f"{moment:%b} {moment.day} {moment:%H:%M}"
 
 
 def spend_in_words(spend: Spend) -> str:

@@ -4,6 +4,7 @@ from typing import get_args
 
 from agentwatchd.core.model.policy import Limits, Mode
 from agentwatchd.core.model.state import State
+from agentwatchd.core.present.status import state_of
 from agentwatchd.core.rules.escalation import BOARD_STUCK, ESCALATIONS
 from agentwatchd.core.rules.holds import HOLDS, holds_on
 from agentwatchd.core.world import World
@@ -49,7 +50,7 @@ class Census:
             if team.stuck:
                 escalations[BOARD_STUCK, shadow] += 1
             for member in team.members.values():
-                members[member.state(now), next(iter(holds_on(member, now)), NONE)] += 1
+                members[state_of(member, now), next(iter(holds_on(member, now)), NONE)] += 1
                 sessions += len(member.sessions)
                 for reason in member.escalations:
                     escalations[reason, shadow] += 1

@@ -9,9 +9,10 @@ from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.agenda import finished, under_review
 from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.state import Team
+from agentwatchd.core.present.blockers import Blockers
+from agentwatchd.core.present.boards import task_view
 from agentwatchd.core.present.messages import WHY_STUCK
 from agentwatchd.core.present.status import is_stalled
-from agentwatchd.core.present.views import task_view
 from agentwatchd.core.world import World
 from agentwatchd.journal.transaction import Transaction
 from agentwatchd.web.dashboard.live import Canvas, Log, Panel
@@ -33,7 +34,7 @@ class Board(Panel):
         self._team, self._key, self._cards, self._search = team, name_key(team), cards, name_key(search)
         self._tasks_changed = True
         self._columns: dict[str, list[str]] = {}
-        self._ends: dict[str, str] | None = None
+        self._ends: Blockers | None = None
         self._marks: object = None
 
     def hear(self, tx: Transaction) -> bool:
@@ -67,9 +68,9 @@ class Board(Panel):
             for task in map(tasks.__getitem__, shown):
                 waits_for = [] if column == "done" else team.board.waiting_on(task)
                 if waits_for and self._ends is None:
-                    self._ends = team.board.chain_ends()
+                    self._ends = Blockers.of(team.board)
                 card = {
-                    **task_view(team, task, self._ends or {}),
+                    **task_view(team, task, self._ends or Blockers(team.board)),
                     "blocked_by": waits_for,
                     "missing": []
                     if column == "done"

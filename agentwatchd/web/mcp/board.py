@@ -5,8 +5,9 @@ from pydantic import Field
 from agentwatchd.core.apply.task_changes import TaskChange, changed_task
 from agentwatchd.core.model.agenda import finished
 from agentwatchd.core.model.events import TaskUpdated
+from agentwatchd.core.present.blockers import Blockers
+from agentwatchd.core.present.boards import task_view
 from agentwatchd.core.present.messages import LIST_TOOL, UPDATE_TOOL
-from agentwatchd.core.present.views import task_view
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.errors import Conflict
@@ -27,7 +28,7 @@ class UpdateArguments(Arguments, TaskChange):
 async def task_list(daemon: Daemon, caller: Caller, arguments: ListArguments) -> Json:
     def look(world: World, _now: float) -> Json:
         member = caller.own_member(world)
-        board, ends = member.team.board, member.team.board.chain_ends()
+        board, ends = member.team.board, Blockers.of(member.team.board)
         tasks = [task for task in board.tasks.values() if arguments.include_finished or not finished(task)]
         tasks.sort(key=lambda task: task.id not in member.agenda)
         page = [task_view(member.team, task, ends) for task in tasks[arguments.offset :][:MAX_ITEMS]]
