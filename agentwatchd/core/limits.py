@@ -10,12 +10,14 @@ from agentwatchd.errors import UserError
 
 
 class OverLimit(UserError):
-    pass
+    def __init__(self, kind: str, limit: int) -> None:
+        super().__init__(f"this would make more than {limit} {kind}; the setting is limits.{kind}")
+        self.kind = kind
 
 
-def check_limits(roster: Roster, events: Sequence[Event], limits: Limits) -> None:
-    if all(count + len(events) <= getattr(limits, kind) for kind, count in _counts(roster).items()):
-        return
+def over_limit(roster: Roster, events: Sequence[Event], limits: Limits) -> OverLimit | None:
+    if all(count + len(events) <= getattr(limits, kind) for kind, count in counts(roster).items()):
+        return None
     new: dict[str, set[object]] = {kind: set() for kind in Limits.model_fields}
     for event in events:
         team_key, name = name_key(event.team), getattr(event, "member", None)
@@ -31,12 +33,13 @@ def check_limits(roster: Roster, events: Sequence[Event], limits: Limits) -> Non
             member and (event.session or member.root_id) in member.sessions
         ):
             new["sessions"].add((team_key, name_key(event.member), event.session))
-    for kind, count in _counts(roster).items():
+    for kind, count in counts(roster).items():
         if new[kind] and count + len(new[kind]) > (limit := getattr(limits, kind)):
-            raise OverLimit(f"this would make more than {limit} {kind}; the setting is limits.{kind}")
+            return OverLimit(kind, limit)
+    return None
 
 
-def _counts(roster: Roster) -> dict[str, int]:
+def counts(roster: Roster) -> dict[str, int]:
     return {
         "teams": len(roster.teams),
         "members": roster.member_count,

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, replace
 from pydantic import TypeAdapter
 
 from agentwatchd.core.apply import jobs, sessions, tasks
-from agentwatchd.core.model.agenda import finished
-from agentwatchd.core.model.decisions import Forget
 from agentwatchd.core.model.events import Bound, JobReserved
 from agentwatchd.core.model.names import is_within, name_key
 from agentwatchd.core.model.policy import Rulebook
@@ -26,6 +24,10 @@ class Shared:
     ignored: list[str] = field(default_factory=list)  # Directories.
     # The nudge and notice counts of forgotten members, by team and member key, so that no id repeats.
     counts: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.reservations) or self.paused_until > LONG_AGO
 
 
 _TEAM, _SHARED = TypeAdapter(Team), TypeAdapter(Shared)
@@ -116,6 +118,10 @@ class Roster:
 
     @staticmethod
     def mark_presence(member: Member) -> None:
+        if member.active:
+            member.team.active[member.key] = member
+        else:
+            member.team.active.pop(member.key, None)
         if member.root and member.active:
             member.team.online[member.key] = member
         else:
@@ -145,7 +151,8 @@ class Roster:
         root_id, former.root_id = former.root_id or "", None
         for session in [session for session in former.sessions.values() if session.top == root_id]:
             member.sessions[session.id] = former.sessions.pop(session.id)
-            self.hosted[session.id] = member
+            if self.hosted.get(session.id) is former:
+                self.hosted[session.id] = member
         sessions.make_root(member, member.sessions[root_id], now)
         member.holds, member.blind_since, member.last_event_at = (
             replace(former.holds),
@@ -163,33 +170,34 @@ class Roster:
         if former.team.solo:
             former.left_at = now
 
-    def forgettable(self, before: float, now: float) -> Iterator[Forget]:
-        """Sessions that were over before that time, and teams that have had nothing to do since."""
-        for team in self.teams.values():
-            if team.changed_at < before and _is_finished(team, now):
-                yield Forget(at=now, team=team.name)
-                continue
-            for member in team.members.values():
-                if past := [each.id for each in member.sessions.values() if _is_past(member, each, before)]:
-                    yield Forget(at=now, team=team.name, member=member.name, sessions=past)
-
     def forget(self, team: Team) -> None:
         del self.teams[team.key]
+        self.forget_members(team, list(team.members.values()))
+        self.task_count -= len(team.board.tasks)
+        for index in (team.leads, team.online):
+            index.clear()  # Members point back at their team, and a cycle would wait for a full collection.
+
+    def forget_members(self, team: Team, members: list[Member]) -> None:
         counts = self.shared.counts
         own = counts.pop(team.key, {})
-        for member in team.members.values():
+        for member in members:
             if member.nudges or member.notices:
                 own[member.key] = (member.nudges, member.notices)
+            self.member_count -= 1
+            self.session_count -= len(member.sessions)
             member.sessions.clear()
-        for index in (team.members, team.leads, team.online):
-            index.clear()  # Members point back at their team, and a cycle would wait for a full collection.
+            for table in (team.members, team.active, team.pauses):
+                table.pop(member.key, None)
         if own:
-            counts[team.key] = own
+            counts[team.key] = dict(list(own.items())[-REMEMBERED_COUNTS:])
         if len(counts) > REMEMBERED_COUNTS:
             del counts[next(iter(counts))]
 
     def note_hosted(self, member: Member, session: Session) -> None:
-        self.hosted[session.id] = member
+        if (former := self.member_of_session(session.id)) and former is not member:
+            former.sessions[session.id].displaced = True
+            self.unsaved.add(former.team.key)
+        self.hosted[session.id], session.displaced = member, False
         if self.shared.bindings:  # One that waited for this session has done its work.
             self.shared.bindings = [each for each in self.shared.bindings if each.session != session.id]
 
@@ -224,23 +232,5 @@ class Roster:
             tasks.build_agenda(member)
             self.mark_presence(member)
             for session in member.sessions.values():
-                if session.host and not (session.ended and session.id in self.hosted):
+                if session.host and not (session.displaced or (session.ended and session.id in self.hosted)):
                     self.hosted[session.id] = member
-
-
-def _is_past(member: Member, session: Session, before: float) -> bool:
-    """A replaced session counts too: a host that was killed never says that it ended."""
-    last_heard = session.ended_at if session.ended else session.previous_event_at
-    matters = session.live or session.id == member.root_id or session.id in member.tripped
-    return not matters and (last_heard is None or last_heard < before)
-
-
-def _is_finished(team: Team, now: float) -> bool:
-    """Of a team that has long been silent. One made up for a session was abandoned with it."""
-    members = team.members.values()
-    if any(until > now for until in team.pauses.values()) or any(member.outstanding for member in members):
-        return False
-    if team.solo:
-        return True
-    has_work = any(member.agenda.size or member.tripped for member in members)
-    return not team.online and not has_work and all(map(finished, team.board.tasks.values()))

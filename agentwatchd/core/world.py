@@ -43,7 +43,7 @@ class World(Roster):
             self.decide(finding)
         if member and session:
             if session.breaker.open_until > now:
-                self._halt(member, session)
+                self.halts.append(_halt(member, session))
             elif type(event) is ev.TurnSettled and event.can_continue and session is member.root:
                 self._continue_inline(member, now)
         elif member and type(event) is ev.Usage:
@@ -56,19 +56,15 @@ class World(Roster):
             for session in {**member.busy, member.root.id: member.root}.values():
                 if session.breaker.reason != "spend" and (trip := self._trip(member, session, "spend", now)):
                     self.decide(trip.model_copy(update={"until": FOREVER}))
-                    self._halt(member, session)
+                    self.halts.append(_halt(member, session))
 
-    def repeat_halt(self, duplicate: ev.Event, now: float) -> None:
-        """A duplicate changes nothing, but its sender may have missed the first answer."""
-        if isinstance(duplicate, ev.RuntimeEvent) and (
-            member := self.member(duplicate.team, duplicate.member)
-        ):
-            session = member.sessions.get(duplicate.session or member.root_id or "")
+    def halt_for(self, event: ev.Event, now: float) -> de.Halt | None:
+        """For an event that changes nothing, such as a duplicate, whose sender must hear it all the same."""
+        if isinstance(event, ev.RuntimeEvent) and (member := self.member(event.team, event.member)):
+            session = member.sessions.get(event.session or member.root_id or "")
             if session and session.breaker.open_until > now:
-                self._halt(member, session)
-
-    def _halt(self, member: Member, session: Session) -> None:
-        self.halts.append(de.Halt(member.team.name, member.name, session.id, session.breaker.reason or ""))
+                return _halt(member, session)
+        return None
 
     def advance(self, until: float, *, ties: bool = True) -> None:
         """Take every decision that falls due before `until`, and with `ties`, at it."""
@@ -285,9 +281,7 @@ class World(Roster):
         self.mark_presence(member)
         if bool(team.online) != was_online:
             team.online_since = now
-            self._schedule.changed.update(
-                team.members.values()
-            )  # An absent teammate matters now, or no more.
+            self._schedule.changed.update(team.active.values())  # An absent teammate matters now, or no more.
             self._review_board(team, now)
 
     def _change_task(self, team: Team, task_id: str, task: ev.Task | None, now: float) -> None:
@@ -324,9 +318,16 @@ class World(Roster):
         if decision.member is not None:
             if member := team.members.get(name_key(decision.member)):
                 effects.apply_to_member(member, decision)
+                self.session_count -= len(decision.sessions) if isinstance(decision, de.Forget) else 0
                 self._schedule.changed.add(member)
         elif isinstance(decision, de.Escalate | de.Resolve):
             effects.apply_to_team(team, decision)
+        elif isinstance(decision, de.Forget) and not decision.is_whole_team:
+            gone = [team.members[key] for key in map(name_key, decision.members) if key in team.members]
+            self._schedule.drop(*gone)
+            self.forget_members(team, gone)
+            for task_id in decision.tasks:
+                self._change_task(team, task_id, None, decision.at)
         else:
             self._schedule.drop(team, *team.members.values())
             self.forget(team)
@@ -344,6 +345,10 @@ class World(Roster):
             clock_jumps.wake(team, woke)
             self.apply_rules(team)
         self.look_at_everything()
+
+
+def _halt(member: Member, session: Session) -> de.Halt:
+    return de.Halt(member.team.name, member.name, session.id, session.breaker.reason or "")
 
 
 def _warning(member: Member, session: Session, now: float) -> de.Warn:

@@ -12,6 +12,7 @@ from agentwatchd.daemon.adapters import Hosts
 from agentwatchd.daemon.logs import log_decisions
 from agentwatchd.daemon.metrics import Metrics
 from agentwatchd.daemon.routing import Router
+from agentwatchd.daemon.troubles import tell_of_troubles
 from agentwatchd.dispatch.alerting import Alerter
 from agentwatchd.dispatch.pool import Pool
 from agentwatchd.dispatch.restarts import keep_running
@@ -57,6 +58,7 @@ async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterat
     async with open_store(settings.state_dir / DATABASE) as store:
         engine = Engine(store, memory, settings, clock or Clock())
         alerter = Alerter(engine)
+        tell_of_troubles(engine, alerter)
         async with anyio.create_task_group() as writer:
             writer.start_soon(engine.run)
             async with anyio.create_task_group() as tasks:

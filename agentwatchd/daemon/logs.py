@@ -2,9 +2,13 @@
 
 import logging
 import os
+import queue
+import select
 import sys
+import threading
 import traceback
 from contextlib import suppress
+from typing import TextIO, cast
 
 import structlog
 from structlog.typing import EventDict, Processor
@@ -14,18 +18,44 @@ from agentwatchd.journal.engine import Round
 
 log = structlog.get_logger()
 
+BACKLOG = 10_000  # Lines that wait for a slow reader. Later ones are dropped.
 _LEVELS: dict[type, int] = {Stall: logging.DEBUG, Trip: logging.WARNING, Escalate: logging.WARNING}
-_UNLOGGED = {"type", "at", "text", "agenda", "note", "detail", "snags"}
+_UNLOGGED = {"type", "at", "text", "agenda", "note", "detail", "snags", "evidence"}
 
 
 class _Stderr:
-    """A full disk or a closed terminal must not take the daemon down with its log."""
+    """A full disk, a closed terminal or an unread pipe must not take the daemon down with its log."""
+
+    def __init__(self) -> None:
+        self._backlog: queue.Queue[bytes] = queue.Queue(BACKLOG)
+        self._drainer: threading.Thread | None = None
 
     def write(self, line: str) -> None:
-        with suppress(OSError):
-            os.write(sys.stderr.fileno(), f"{line}\n".encode(errors="backslashreplace"))
+        data = f"{line.rstrip()}\n".encode(errors="backslashreplace")
+        with suppress(OSError, queue.Full):
+            if not self._backlog.unfinished_tasks and len(data) <= select.PIPE_BUF and _has_room():
+                os.write(2, data)
+                return
+            if self._drainer is None:
+                self._drainer = threading.Thread(target=self._drain, daemon=True)
+                self._drainer.start()
+            self._backlog.put_nowait(data)
 
     debug = info = warning = error = exception = critical = write
+
+    def _drain(self) -> None:
+        while True:
+            data = self._backlog.get()
+            with suppress(OSError):
+                os.write(2, data)
+            self._backlog.task_done()
+
+
+def _has_room() -> bool:
+    return bool(select.select([], [2], [], 0)[1])
+
+
+_STDERR = _Stderr()
 
 
 def configure(level: str) -> None:
@@ -38,9 +68,9 @@ def configure(level: str) -> None:
     structlog.configure(
         processors=[*common, render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda *_: _Stderr(),
+        logger_factory=lambda *_: _STDERR,
     )
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(cast(TextIO, _STDERR))
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=common))
     # Below this, libraries log addresses and payloads.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

@@ -55,7 +55,7 @@ class Alert:
 
 
 def updates(known: dict[str, Alert], decision: Decision, channels: Sequence[str]) -> list[Alert]:
-    if isinstance(decision, Forget) and decision.member is None:
+    if isinstance(decision, Forget) and decision.is_whole_team:
         gone = (alert for alert in known.values() if name_key(alert.team) == name_key(decision.team))
         return [replace(alert, is_open=False, told_open=False) for alert in gone]
     if not isinstance(decision, Escalate | Trip | Resolve | News) or getattr(decision, "shadow", False):

@@ -4,6 +4,7 @@ Between applying and committing, memory is ahead of the disk, so reads wait for 
 fails, memory is thrown away and rebuilt from the disk.
 """
 
+import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,8 @@ MAX_QUEUED = 2000  # Per sender. More is refused until some is stored.
 OVERSLEPT = 5.0  # A deadline missed by this much means that the process was not running.
 RETRY_EVERY = 1.0
 CROWD = 2500  # Members, beyond which checkpoints come as much more rarely as they cost more.
+
+_THE_DISKS = (sqlite3.OperationalError, OSError)
 
 
 class Unavailable(Exception):
@@ -73,6 +76,8 @@ class Engine:
         self.listeners: list[Callable[[Round], None]] = []
         self.alert_channels: Sequence[str] = ()
         self.healthy, self.failures = True, 0
+        self.on_health: Callable[[bool], None] = lambda _healthy: None
+        self._suspects = 0  # The jobs at the head of the queue that each get a round to themselves.
         self.committed_seq = memory.seq
         self._jobs: list[_Job] = []
         self._reads: list[_Job] = []
@@ -101,7 +106,8 @@ class Engine:
     async def transact(self, work: Callable[[Transaction], T], sender: str | None = None) -> T:
         """Run `work` with nothing in between, and return once its changes are on disk.
 
-        To refuse, it must raise before it changes anything. Event ids are checked only by `submit`.
+        It is run again if another job spoils its round. To refuse, it must raise before it changes anything.
+        Event ids are checked only by `submit`.
         """
         result: T = await self._enqueue(_Job(work, sender)).outcome()
         return result
@@ -145,7 +151,7 @@ class Engine:
     async def prune(self, before: float, most: int) -> int:
         async with self._writing:
             try:
-                return await self.store.prune(before, most)
+                return await self.store.prune(before, most, self.clock.now() + DAY)
             except Exception as error:
                 await self.store.rollback()
                 raise Unavailable(f"the journal cannot be pruned: {error}") from error
@@ -163,7 +169,7 @@ class Engine:
                 await (self._round() if self.healthy else self._recover())
             if last and not self._jobs:
                 return
-            if not self._jobs and not self._stopping:
+            if not (self._jobs or self._stopping or (self._ahead_of_disk and self.healthy)):
                 await self._sleep()
 
     def _enqueue(self, job: _Job) -> _Job:
@@ -187,10 +193,11 @@ class Engine:
         waiting, self._jobs, self._queued = self._jobs, [], {}
         jobs: list[_Job] = []
         taken: dict[str | None, int] = {}
-        size = 0
+        size, most = 0, 1 if self._suspects else ROUND_SIZE
+        self._suspects = max(self._suspects - 1, 0)
         for job in waiting:
             share = taken.get(job.sender, 0)
-            if size < ROUND_SIZE and (share < SHARE or job.sender is None):
+            if size < most and (share < SHARE or job.sender is None):
                 jobs.append(job)
                 taken[job.sender], size = share + job.size, size + job.size
             else:
@@ -209,13 +216,33 @@ class Engine:
             await self.store.commit(tx.changes)
         except Exception as error:
             log.error("journal_failed", cause=getattr(error, "sqlite_errorname", None), exc_info=error)
-            self.healthy, self._unwatched_since = False, self.clock.now()
             self.failures += 1
+            if jobs and not isinstance(error, _THE_DISKS) and await self._isolate(jobs, error):
+                return
+            self.healthy, self._unwatched_since = False, self.clock.now()
+            self.on_health(False)
             self._fail([*jobs, *self._jobs, *self._reads], error)
             await self._recover()
             return
         self._ahead_of_disk = False
         self._publish(jobs, Round(tx, applied - started, time.perf_counter() - applied))
+
+    async def _isolate(self, jobs: list[_Job], error: Exception) -> bool:
+        """Runs each job again alone, so that one's fault costs no other. False if memory is lost."""
+        try:
+            await self.store.rollback()
+            self.memory = await restore(self.store, self.settings.rulebook())
+        except Exception:
+            return False
+        self.memory.world.now = self.clock.now()
+        self.memory.world.look_at_everything()
+        if len(jobs) == 1:
+            _refuse(jobs[0], error)
+            return True
+        for job in jobs:
+            job.result = job.error = None
+        self._jobs[:0], self._suspects = jobs, len(jobs)
+        return True
 
     def _apply(self, jobs: list[_Job], known_ids: set[EventKey]) -> Transaction:
         memory, jump = self.memory, self.clock.follow_wall()
@@ -224,7 +251,7 @@ class Engine:
             jump, self._unwatched_since = tx.now - self._unwatched_since or 0.0001, None
         elif not jump and (late := tx.now - memory.world.next_deadline()) > OVERSLEPT:
             jump = late
-        if jump and memory.world.teams:
+        if jump and (memory.world.teams or memory.outbox.alerts or memory.world.shared.is_timed):
             tx.decide(Woke(at=tx.now, away=jump))
         elif jump:
             memory.world.now = tx.now
@@ -238,6 +265,7 @@ class Engine:
                     raise
                 job.error = error
         tx.advance(ties=True)
+        tx.note_room()
         memory.outbox.write_into(tx.changes)
         interval = self.settings.journal.checkpoint_every * max(memory.world.member_count / CROWD, 1)
         if self._checkpoint_wanted or memory.seq - memory.checkpoint_seq >= interval:
@@ -270,8 +298,7 @@ class Engine:
         self._queued.clear()
         self._reads.clear()
         for job in jobs:
-            job.error = Unavailable(f"the journal cannot be written: {type(cause).__name__}")
-            job.done.set()
+            _refuse(job, cause)
 
     async def _recover(self) -> None:
         """Reads work again as soon as the file can be read, and writes once it takes one."""
@@ -286,5 +313,11 @@ class Engine:
             return
         await anyio.sleep(RETRY_EVERY / 10)  # A fault that recurs at once must not become a busy loop.
         self.healthy = True
+        self.on_health(True)
         self._jobs.append(_Job(lambda _tx: None))
         log.info("journal_recovered")
+
+
+def _refuse(job: _Job, cause: Exception) -> None:
+    job.error = Unavailable(f"the journal cannot be written: {type(cause).__name__}")
+    job.done.set()

@@ -1,7 +1,6 @@
 """All of the SQL. One connection writes; the other reads, and so sees only what is committed."""
 
-import json
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -29,15 +28,19 @@ _DROP_ENTRY = "DELETE FROM outbox WHERE id = ?"
 _SAVE_TEAM = "INSERT INTO snapshots VALUES (?, ?) ON CONFLICT (team) DO UPDATE SET state = excluded.state"
 _DROP_TEAM = "DELETE FROM snapshots WHERE team = ?"
 _MOVE_CHECKPOINT = "UPDATE checkpoint SET seq = ?, at = ?"
-_KNOWN_IDS = """
-    SELECT team, event_id FROM json_each(?) AS asked
-    CROSS JOIN records
-    ON team = json_extract(asked.value, '$[0]') AND event_id = json_extract(asked.value, '$[1]')
-"""
-# Never past the checkpoint, which the tail is needed to catch up with.
+_IDS_AT_ONCE = 250
+_KNOWN_IDS = (
+    "SELECT team, event_id FROM (VALUES {}) CROSS JOIN records ON team = column1 AND event_id = column2"
+)
+# Never past the checkpoint, which the tail is needed to catch up with. A record that precedes an old one is
+# old too, whatever a wrong clock wrote on it.
 _PRUNE = """
-    DELETE FROM records WHERE seq IN (SELECT seq FROM records ORDER BY seq LIMIT ?)
-    AND received < ? AND seq <= (SELECT seq FROM checkpoint)
+    WITH first AS (SELECT seq, received FROM records ORDER BY seq LIMIT ?1), believed AS (
+        SELECT seq, received FROM records WHERE received < ?3 ORDER BY seq LIMIT 1
+    )
+    DELETE FROM records WHERE seq <= (SELECT seq FROM checkpoint) AND seq IN (
+        SELECT seq FROM first WHERE received < ?2 OR seq < (SELECT seq FROM believed WHERE received < ?2)
+    )
 """
 _SHOWN = "seq, json_set(json_insert(body, '$.at', received), '$.seq', seq, '$.received', received)"
 _PAGE = f"SELECT {_SHOWN} FROM records WHERE seq > ? ORDER BY seq LIMIT ?"
@@ -113,14 +116,21 @@ class Store:
         await self._writer.execute("REPLACE INTO checkpoint SELECT * FROM checkpoint")
         await self._writer.commit()
 
-    async def prune(self, before: float, most: int) -> int:
-        cursor = await self._writer.execute(_PRUNE, (most, before))
+    async def prune(self, before: float, most: int, up_to: float) -> int:
+        changes = self._writer.total_changes
+        await self._writer.execute(_PRUNE, (most, before, up_to))
         await self._writer.commit()
-        return cursor.rowcount
+        return self._writer.total_changes - changes
 
-    async def known_ids(self, keys: Iterable[EventKey]) -> set[EventKey]:
-        rows = await self._writer.execute_fetchall(_KNOWN_IDS, (json.dumps(list(keys)),))
-        return {(team, event_id) for team, event_id in rows}
+    async def known_ids(self, keys: Sequence[EventKey]) -> set[EventKey]:
+        """Bound as parameters: SQLite's JSON functions would cut an id at U+0000."""
+        known: set[EventKey] = set()
+        for start in range(0, max(len(keys), 1), _IDS_AT_ONCE):
+            asked = keys[start : start + _IDS_AT_ONCE] or [("", "")]
+            sql = _KNOWN_IDS.format(", ".join(["(?, ?)"] * len(asked)))
+            rows = await self._writer.execute_fetchall(sql, [part for key in asked for part in key])
+            known.update((team, event_id) for team, event_id in rows)
+        return known
 
     async def checkpoint(self) -> Checkpoint:
         ((seq, at),) = await self._reader.execute_fetchall("SELECT seq, at FROM checkpoint")
@@ -138,8 +148,10 @@ class Store:
         rows = await self._reader.execute_fetchall("SELECT kind, entry FROM outbox ORDER BY rowid")
         return [(kind, entry) for kind, entry in rows]
 
-    async def oldest_received(self) -> float | None:
-        rows = await self._reader.execute_fetchall("SELECT received FROM records ORDER BY seq LIMIT 1")
+    async def oldest_received(self, up_to: float) -> float | None:
+        """Of the first record that was not written while the clock was far ahead."""
+        sql = "SELECT received FROM records WHERE received < ? ORDER BY seq LIMIT 1"
+        rows = await self._reader.execute_fetchall(sql, (up_to,))
         return next((received for (received,) in rows), None)
 
     async def page(self, after: int, limit: int) -> list[Shown]:

@@ -2,23 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 from pydantic_core import to_json
 
-from agentwatchd.core.limits import check_limits
+from agentwatchd.core.forgetting import to_make_room
+from agentwatchd.core.limits import counts, over_limit
 from agentwatchd.core.model.decisions import Decision, Halt, Nudge, Warn
 from agentwatchd.core.model.events import Event, TaggedEvent
 from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.policy import Limits, Rulebook
 from agentwatchd.core.model.state import Member
+from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.core.world import World
 from agentwatchd.journal.outbox import Outbox
 from agentwatchd.journal.store import Changes, Checkpoint, EventKey, Store
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(TaggedEvent)
 _DECISION: TypeAdapter[Decision] = TypeAdapter(Annotated[Decision, Field(discriminator="type")])
+
+EVICTED_AT_ONCE = 200
+SEARCH_EVERY = 5.0  # For room under a limit, since a search reads every team.
+NEARLY = 0.9  # Of a limit. A refusal below this is of one large request, and no lapse.
 
 
 @dataclass(slots=True)
@@ -30,6 +37,7 @@ class Memory:
     seq: int
     checkpoint_seq: int
     last_seen: float | None  # The last time at which the previous daemon is known to have run.
+    limits_reached: dict[str, float] = field(default_factory=dict)  # Each with its last search for room.
 
 
 @dataclass(slots=True)
@@ -75,14 +83,15 @@ class Transaction:
 
     def ingest(self, events: Sequence[Event]) -> Receipt:
         world, now, receipt = self.world, self.now, Receipt()
-        check_limits(world, events, self._limits)
+        if over_limit(world, events, self._limits):
+            self._make_room(events)
         self.steps += 1
         for event in events:
             team = name_key(event.team)
             if (event_id := event.id) is not None:
                 if (team, event_id) in self._known_ids:
                     receipt.duplicates += 1
-                    world.repeat_halt(event, now)
+                    world.halts += filter(None, [world.halt_for(event, now)])
                     continue
                 self._known_ids.add((team, event_id))
             member = world.ingest(event, now)
@@ -95,6 +104,35 @@ class Transaction:
         receipt.accepted, receipt.halts = len(events) - receipt.duplicates, list(dict.fromkeys(world.halts))
         world.halts.clear()
         return receipt
+
+    def _make_room(self, events: Sequence[Event]) -> None:
+        """Forgets what is finished until the events fit. Raises if they do not."""
+        world, reached, steps = self.world, self._memory.limits_reached, self.steps
+        in_use = {name_key(event.team) for event in events}
+        while over := over_limit(world, events, self._limits):
+            limit = getattr(self._limits, over.kind)
+            if (
+                len(world.teams) > EVICTED_AT_ONCE
+                and self.now - reached.get(over.kind, LONG_AGO) < SEARCH_EVERY
+            ):
+                raise over
+            most = min(EVICTED_AT_ONCE, limit // 100 + 1) if over.kind != "tasks" else 1
+            if not (room := list(islice(to_make_room(world, over.kind, in_use, self.now), most))):
+                if counts(world)[over.kind] >= NEARLY * limit:
+                    reached[over.kind] = self.now
+                raise over
+            for decision in room:
+                self.decide(decision)
+            self.steps = steps  # Each of those is whole, so a refusal still leaves nothing half done.
+            reached.pop(over.kind, None)
+
+    def note_room(self) -> None:
+        """Ends the lapse under each limit that has room again."""
+        reached = self._memory.limits_reached
+        for kind in [
+            kind for kind in reached if counts(self.world)[kind] < NEARLY * getattr(self._limits, kind)
+        ]:
+            del reached[kind]
 
     def decide(self, decision: Decision) -> None:
         self.steps += 1

@@ -5,7 +5,8 @@ from itertools import islice
 import anyio
 import structlog
 
-from agentwatchd.core.model.times import HOUR
+from agentwatchd.core.forgetting import aged
+from agentwatchd.core.model.times import DAY, HOUR
 from agentwatchd.journal.engine import Engine, Round, Unavailable
 from agentwatchd.journal.transaction import Transaction
 
@@ -40,7 +41,7 @@ async def tidy(engine: Engine) -> None:
     journal = engine.settings.journal
 
     def forget_some(tx: Transaction) -> int:
-        batch = list(islice(tx.world.forgettable(tx.now - journal.forget_after, tx.now), BATCH))
+        batch = list(islice(aged(tx.world, tx.now - journal.forget_after, tx.now), BATCH))
         for decision in batch:
             tx.decide(decision)
         if len(batch) < BATCH:
@@ -49,7 +50,8 @@ async def tidy(engine: Engine) -> None:
 
     while await engine.transact(forget_some) == BATCH:
         pass
-    before, oldest = engine.clock.now() - journal.retention, await engine.store.oldest_received()
+    now = engine.clock.now()
+    before, oldest = now - journal.retention, await engine.store.oldest_received(up_to=now + DAY)
     if oldest is not None and oldest < before:
         await engine.checkpoint()
         while await engine.prune(before, BATCH):

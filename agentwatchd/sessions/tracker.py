@@ -1,6 +1,6 @@
 """An adapter's only way to the journal: it shows that host's sessions, and takes news of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -20,7 +20,7 @@ from agentwatchd.sessions.assignment import Assignment
 from agentwatchd.sessions.observations import Observation
 from agentwatchd.sessions.processes import ExitWatch
 from agentwatchd.sessions.recorder import Recorder
-from agentwatchd.sessions.updates import Answer, Report, Sighting, Update
+from agentwatchd.sessions.updates import Answer, Report, Sighting, Translate, Update
 from agentwatchd.sessions.view import Seat, SessionView
 from agentwatchd.settings import Settings
 
@@ -96,7 +96,13 @@ class Tracker:
         """
         if sender and (member := self._world.member_of_session(sender)):
             sender = member.sessions[sender].top
-        outcome = await self._engine.transact(partial(self._record, updates, strict), sender)
+        try:
+            outcome = await self._engine.transact(partial(self._record, _Repeatable(updates), strict), sender)
+        except Unavailable:  # A halt must hold on a full disk too.
+            halts = (session.halt(self.now()) for session in self.family(sender or ""))
+            if held := {halt.session: halt for halt in halts if halt}:
+                return dict(held)
+            raise
         if isinstance(outcome, Exception):
             raise outcome
         answers: dict[str, Answer] = {}
@@ -145,6 +151,33 @@ class Tracker:
         if len(tx.events) > before:
             self.last_event_at = tx.now
         return answers
+
+
+class _Repeatable:
+    """Updates that read the same a second time, for a round that another job has spoilt."""
+
+    def __init__(self, updates: Iterable[Update]) -> None:
+        self._rest, self._read = iter(updates), list[Update]()
+
+    def __iter__(self) -> Iterator[Update]:
+        yield from list(self._read)
+        for update in self._rest:
+            self._read.append(
+                update._replace(seen=_once(update.seen)) if isinstance(update, Report) else update
+            )
+            yield self._read[-1]
+
+
+def _once(seen: Iterable[Observation] | Translate) -> Translate | list[Observation]:
+    if not callable(seen):
+        return list(seen)
+    found: list[list[Observation]] = []
+
+    def translate(session: SessionView) -> list[Observation]:
+        found.extend([] if found else [list(seen(session))])
+        return found[0]
+
+    return translate
 
 
 def sessions_of(world: World, host: str) -> list[tuple[Member, Session]]:

@@ -87,7 +87,9 @@ async def post_ack(daemon: Daemon, request: Request) -> Response:
 
 async def get_hosts(daemon: Daemon, _request: Request) -> Response:
     """Which hosts are connected, and how their adapters are doing."""
-    return json_reply({"hosts": daemon.hosts.describe()})
+    return json_reply(
+        {"hosts": daemon.hosts.describe(), "limits_reached": list(daemon.engine.memory.limits_reached)}
+    )
 
 
 async def reload_hosts(daemon: Daemon, request: Request) -> Response:

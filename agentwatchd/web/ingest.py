@@ -22,7 +22,7 @@ from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.dispatch.webhook import payload
 from agentwatchd.hosts.catalog import TRAITS
-from agentwatchd.journal.engine import Engine
+from agentwatchd.journal.engine import Engine, Unavailable
 from agentwatchd.web.http import Endpoint, EventStream, Refusal, json_reply, parse, read_body
 
 MAX_PAGE = 1000
@@ -67,7 +67,12 @@ async def post_events(daemon: Daemon, request: Request) -> Response:
             if type(event) in _TASK_EVENTS:
                 require_own_board(world.team(event.team))
 
-    receipt = await daemon.engine.submit(events, check_boards if kinds & _TASK_EVENTS else None)
+    try:
+        receipt = await daemon.engine.submit(events, check_boards if kinds & _TASK_EVENTS else None)
+    except Unavailable as error:  # A halt must hold on a full disk too.
+        world, now = daemon.engine.memory.world, daemon.engine.clock.now()
+        held = dict.fromkeys(filter(None, (world.halt_for(event, now) for event in events)))
+        raise Refusal(503, str(error), {"halt": [halt._asdict() for halt in held]}) from None
     halts = [halt._asdict() for halt in receipt.halts]
     stored = Stored(accepted=receipt.accepted, duplicates=receipt.duplicates, halt=halts)
     if nudges := receipt.inline_nudges:

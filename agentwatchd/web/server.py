@@ -3,11 +3,12 @@
 import faulthandler
 import gc
 import os
+import resource
 import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -33,6 +34,7 @@ from agentwatchd.web.protocol import BoundedProtocol
 
 log = structlog.get_logger()
 
+OPEN_FILES = 10_000
 _HAD_TERMINAL = os.isatty(2)
 # A round's events are gone before a young collection sees them. Full ones come as often as by default.
 _GC_THRESHOLDS = (10_000, 1, 2)
@@ -83,6 +85,7 @@ def _listen(address: str) -> socket.socket:
 def serve(settings: Settings, config: Path | None = None) -> None:
     """`config` is the file that was named on the command line, which SIGHUP reads again."""
     logs.configure(settings.log_level)
+    _allow_many_files()
     faulthandler.enable()  # The watchdog's SIGABRT then shows where each thread was stuck.
     with exclusive(settings.state_dir), ExitStack() as stack:
         addresses = filter(None, (settings.listen, settings.metrics_listen))
@@ -91,6 +94,16 @@ def serve(settings: Settings, config: Path | None = None) -> None:
             anyio.run(_serve, settings, config, sockets, backend_options={"use_uvloop": True})
         except ExceptionGroup as group:
             raise _only_cause(group) from None
+
+
+def _allow_many_files() -> None:
+    """Each watched process and each connection takes one, and macOS allows only 256 at first."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (OPEN_FILES if hard < 0 else min(OPEN_FILES, hard), hard)
+            )
 
 
 def _only_cause(group: ExceptionGroup[Exception]) -> Exception:

@@ -9,7 +9,8 @@ from pydantic import TypeAdapter
 
 from agentwatchd.core.apply.clock_jumps import stored_fields
 from agentwatchd.core.model.decisions import Nudge, Woke
-from agentwatchd.core.model.state import Team
+from agentwatchd.core.model.spend import Spend
+from agentwatchd.core.model.state import CheckRun, Team
 from agentwatchd.core.model.times import DAY, Moment
 from agentwatchd.core.roster import Shared
 from agentwatchd.journal.alerts import Alert
@@ -19,7 +20,7 @@ from tests.support.events import event, stalled, storm, task
 from tests.support.story import Story
 
 LATE = 400 * DAY
-NOT_MOMENTS = set()  # (class, field) of each kept float that is an amount or a duration.
+NOT_MOMENTS = {(CheckRun, "seconds"), (Spend, "cost")}  # Kept floats that are an amount or a duration.
 
 
 def plain_floats(hint, place):
@@ -60,6 +61,8 @@ def eventful_story():
 
 def latest_time(saved):
     times = []
+    # Evidence is a record, like a decision, of what the clock said then.
+    saved = json.dumps(json.loads(saved, object_hook=lambda fields: fields | {"evidence": None}))
     json.loads(saved, parse_float=lambda text: times.append(float(text)))
     return max(at for at in times if at < 1e15)
 

@@ -28,7 +28,29 @@ def told(events, now=1, later=(), kind="hold", **policy):
 
 
 AGAIN = {"later": [START, event("turn_settled")]}
+OUTAGE = {"outcome": "failed", "cause": "outage"}
+IDLE_TURN = [START | {"origin": "host"}, event("turn_settled")]
+JOB = event("keep_going", terms={"duration": 9e4, "check": "make test"})
+UNTIL_A_PROMPT = "This ends when a person starts a turn."
 HOLD_CASES = {
+    "told_to_stop": ([START | {"stops": True}], {}, f"to stop or to wait. {UNTIL_A_PROMPT}"),
+    "reopened": ([JOIN | {"resumed": True}], {}, f"typed nothing since. {UNTIL_A_PROMPT}"),
+    "reported_blocked": (
+        [*ended(ending="unclear"), event("report", state="blocked", note="No key")],
+        {},
+        UNTIL_A_PROMPT,
+    ),
+    "goal_paused": ([event("mode_changed", goal="paused")], {}, "Its goal is paused."),
+    "goal_blocked": ([event("mode_changed", goal="blocked")], {}, "Its goal is blocked."),
+    "goal_out_of_budget": ([event("mode_changed", goal="out_of_budget")], {}, "used up its budget."),
+    "plan_mode": ([event("mode_changed", planning=True)], {}, "This ends when it leaves plan mode."),
+    "degenerate_reply": (ended(ending="degenerate"), {}, "over and over. This ends when a turn opens."),
+    "provider_error": (ended(**OUTAGE), {}, "is resumed after a pause. This ends in 1m3"),
+    "checking": (
+        [JOB, START, event("turn_settled", ending="done")],
+        {"now": 3},
+        "This ends when the check ends.",
+    ),
     "paused": ([JOIN, event("paused", until=601)], {}, "paused it. This ends in 10m, or when it is resumed."),
     "blind": ([JOIN, event("feed_lost")], {}, "is unknown. This ends when the feed is back."),
     "offline": ([event("member_joined")], {}, "no live session. This ends when a session starts."),
@@ -64,11 +86,17 @@ HOLD_CASES = {
     "suppressed": (ended(), {"now": 500, "nudges_per_fingerprint": 1, **AGAIN}, "when that budget is reset."),
 }
 NEXT_CASES = {
+    "resume_after_error": (ended(**OUTAGE), "because its last turn ended in its provider's error"),
+    "announced_work": (
+        [START, event("turn_settled", ending="announces")],
+        "in 1m29s it is nudged, because it stopped when",
+    ),
+    "keep_going": ([JOB, START, event("turn_settled", ending="offers")], "because it stopped halfway"),
     "manual_retry": ([*ended(), event("nudge_requested")], "in 1s it is nudged, because an operator asked"),
     "review_pickup_required": ([JOIN, REVIEW], "in 1s it is nudged, because a review is waiting"),
     "native_task_protocol_repair": (
         [event("member_joined", host="codex"), *ended()],
-        "in 1s it is nudged, because its Codex",
+        "in 1s it is nudged, because its turn ended with its one task",
     ),
     "native_stale_in_progress": ([JOIN, task()], "in 5m59s it is nudged, because its work in progress"),
     "native_stale_assigned_work": (
@@ -99,7 +127,7 @@ ESCALATION_CASES = {
     ),
     "turn_hung": ([START], {}, "turn has gone silent (for 2h)"),
     "tool_hung": ([event("tool_started")], {}, "tool call has gone silent (for 2h)"),
-    "host_error": (ended(outcome="fatal"), {}, "such as a bad key (for 2h). Mend the cause"),
+    "host_error": (ended(outcome="fatal"), {}, "cannot mend (for 2h). Mend the cause"),
     "feed_lost": ([JOIN, event("feed_lost")], {}, "feed is lost (for 2h)"),
     "member_offline": (
         [*ended(), event("session_ended", outcome="lost")],
@@ -108,7 +136,38 @@ ESCALATION_CASES = {
     ),
     "overdue": ([JOIN, task()], {"overdue_after": "1h", "stale_after": "1d"}, "without progress (for 2h)"),
     "halt_failed": (storm(0), {"trips_to_latch": 1, "later": [event("step")]}, "Stop its process by hand"),
-    "breaker_open": (storm(0), {}, "halted for taking steps faster than any real work does (for 2h)"),
+    "breaker_open": (storm(0), {}, "halted for taking steps faster than any real work does (31 times since"),
+    "provider_down": (
+        ended(**OUTAGE),
+        {"later": [START, event("turn_settled", **OUTAGE)]},
+        "failing for a long time (for 2h)",
+    ),
+    "session_lost": (
+        [
+            event("session_started", host="claude", cwd="/my shop"),
+            START,
+            event("session_ended", outcome="lost"),
+        ],
+        {},
+        "resume it with `cd '/my shop' && claude --resume main`",
+    ),
+    "degenerate_reply": (ended(ending="degenerate"), {}, "repeated itself over and over (for 2h)"),
+    "same_failure": ([event("tool_finished", tool="ssh", failure="no")] * 15, {}, '("ssh", 15 times since'),
+    "idle_turns": (
+        IDLE_TURN * 19,
+        {"later": IDLE_TURN, "idle_turns_window": "1m"},
+        "nothing new (20 times since",
+    ),
+    "compaction_loop": (
+        [event("compacted")] * 5,
+        {"compaction_window": "1d"},
+        "over and over (5 times since",
+    ),
+    "subagent_storm": (
+        [JOIN, *(event("session_started", session=str(n), parent="main") for n in range(40))],
+        {"subagent_window": "1d"},
+        "starting subagents (40 times since",
+    ),
 }
 
 
@@ -133,8 +192,8 @@ def test_escalations(reason):
 
 
 def test_the_remaining_reasons():
-    assert MESSAGE_REASONS.keys() - NEXT_CASES.keys() == {"shadow_ready", "team_notice"}
-    assert ESCALATIONS.keys() - ESCALATION_CASES.keys() == {"undeliverable", "board_stuck"}
+    assert MESSAGE_REASONS.keys() - NEXT_CASES.keys() == {"shadow_ready", "team_notice", "check_failed"}
+    assert ESCALATIONS.keys() - ESCALATION_CASES.keys() == {"undeliverable", "board_stuck", "check_error"}
     ready = told(ended(), kind="next", mode="auto", auto_observation="0s", auto_evaluations=0)
     assert "observed for long enough" in ready["shadow_ready"]["text"]
     assert "not sent (shadow mode)" in told(ended(), kind="next", mode="shadow")["targeted_recovery"]["text"]

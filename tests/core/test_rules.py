@@ -2,8 +2,9 @@
 
 import pytest
 
+from agentwatchd.core.forgetting import aged
 from agentwatchd.core.model.decisions import Delivery, Woke
-from agentwatchd.sessions.questions import ends_on_question
+from agentwatchd.sessions.endings import Request, TodoState, ending_of
 from tests.support.events import event, stalled, storm, task
 from tests.support.story import Story
 
@@ -149,7 +150,7 @@ def test_a_nudge_quotes_titles_and_lists_at_most_ten():
 
 def test_a_forgotten_members_nudge_ids_go_on_where_they_stopped():
     story = Story().at(0, *stalled()).at(100, task("task-of-ana", "completed"), event("session_ended"))
-    for decision in list(story.world.forgettable(200, 200)):
+    for decision in list(aged(story.world, 200, 200)):
         story.world.record(decision)
     assert story.world.teams == {}
     story.at(300, *stalled()).until(400)
@@ -170,7 +171,7 @@ def test_a_forgotten_members_nudge_ids_go_on_where_they_stopped():
     ],
 )
 def test_a_closing_question_is_recognised(text, asks):
-    assert ends_on_question(text) is asks
+    assert (ending_of(text, Request(), TodoState(), worked=True) in ("needs_person", "offers")) is asks
 
 
 def test_a_hosts_todo_list_goes_with_its_session():

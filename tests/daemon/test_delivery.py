@@ -1,6 +1,7 @@
 import json
 import time
 
+from agentwatchd.core.present.messages import mark_of
 from tests.support.daemon import QUICK
 from tests.support.events import event, stalled, storm, task
 from tests.support.receiver import HANG
@@ -19,7 +20,7 @@ def test_a_stalled_member_gets_one_nudge_and_then_a_person_is_told(start_daemon,
     assert post.body["id"] == f"member-work-sync:pay%3Aments:小明:{fingerprint}:1"
     assert post.headers["Idempotency-Key"] == post.body["id"].replace("小明", "%E5%B0%8F%E6%98%8E")
     assert (post.body["session"], post.body["reason"]) == ("main", "targeted_recovery")
-    assert post.body["id"] in post.body["text"]
+    assert post.body["text"].startswith(mark_of(post.body["id"]))
     assert post.body["agenda"][0]["subject"] == "Write the parser"
 
 

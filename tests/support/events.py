@@ -1,7 +1,7 @@
 """Events as a sender would write them."""
 
 
-def event(kind, member="ana", team="t", **fields):
+def event(kind, /, member="ana", team="t", **fields):
     return {"type": kind, "team": team, **({"member": member} if member else {}), **fields}
 
 

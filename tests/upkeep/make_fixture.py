@@ -11,7 +11,8 @@ from pathlib import Path
 import anyio
 
 from agentwatchd.config import Config
-from agentwatchd.core.model.decisions import Delivery
+from agentwatchd.core.forgetting import aged
+from agentwatchd.core.model.decisions import Checked, Delivery
 from agentwatchd.core.model.parsing import parse_json
 from agentwatchd.core.present import views
 from agentwatchd.journal.backup import back_up
@@ -98,6 +99,18 @@ class Scene:
             say("member_left", "ed"),
             *stalled("flo", team),
             say("nudge_requested", "flo"),
+            say("keep_going", "gil", terms={"duration": 9000, "check": "make test", "max_cost": 5}),
+            say("turn_started", "gil", origin="person"),
+            say("mode_changed", "gil", planning=False, goal="active"),
+            say("compacted", "gil"),
+            *[say("tool_finished", "gil", tool="Bash", digest="abc", failure="no", can_warn=True)] * 9,
+            say("usage", "gil", model="large", input=900, output=50, cost=4.5, estimated=True),
+            say("turn_settled", "gil", ending="done"),
+            say("turn_settled", "hal", outcome="failed", cause="outage"),
+            say("dismissed", "di", reason="breaker_open"),
+            {"type": "job_reserved", "cwd": f"/src/{team}", "terms": {"duration": 90_000}},
+            {"type": "all_paused", "until": 0},
+            {"type": "directory_ignored", "cwd": f"/private/{team}"},
             task("orphan", "pending", "nobody", team),
         )
         await self.wait(400)
@@ -106,7 +119,10 @@ class Scene:
             entry = tx.outbox.entries[tx.world.member(team, "flo").outstanding.id]
             tx.outbox.drop(entry.message.id)
             tx.decide(Delivery.of(entry.message, tx.now, "delivered"))
-            for decision in list(tx.world.forgettable(tx.now - 1, tx.now)):
+            check = tx.world.member(team, "gil").check.id
+            tx.outbox.drop(check)
+            tx.decide(Checked(at=tx.now, team=team, member="gil", id=check, outcome="failed", exit_code=2))
+            for decision in list(aged(tx.world, tx.now - 1, tx.now)):
                 tx.decide(decision)
 
         await self.engine.transact(deliver_and_forget)

@@ -20,6 +20,7 @@ def wake(team: Team, woke: Woke) -> None:
     if away < 0:
         moved(team, away)
     team.online_since = now
+    team.changed_at += max(away, 0) if team.online else 0  # Or a long downtime would have it forgotten.
     for member in team.members.values():
         member.idle_floor = member.watched_since = now
         member.overdue_from += max(away, 0)

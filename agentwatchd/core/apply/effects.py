@@ -41,7 +41,11 @@ def apply_to_member(member: Member, decision: de.Decision) -> None:
             _trip(member, decision)
         case de.Escalate():
             member.escalations[decision.reason] = Incident(
-                decision.since, decision.at, decision.detail, evidence=decision.evidence
+                decision.since,
+                decision.at,
+                decision.detail,
+                evidence=decision.evidence,
+                shadow=decision.shadow,
             )
             member.blocked_raised |= decision.reason == "member_blocked"
             if decision.reason in BUDGETS and not member.lead:
@@ -58,7 +62,7 @@ def apply_to_member(member: Member, decision: de.Decision) -> None:
 def apply_to_team(team: Team, decision: de.Escalate | de.Resolve) -> None:
     team.stuck = None
     if isinstance(decision, de.Escalate):
-        team.stuck = Incident(decision.since, decision.at, snags=decision.snags)
+        team.stuck = Incident(decision.since, decision.at, snags=decision.snags, shadow=decision.shadow)
     _set_untold(team, WHOLE_TEAM, team.stuck is not None)
 
 

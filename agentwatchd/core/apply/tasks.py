@@ -13,7 +13,7 @@ def change_task(team: Team, task_id: str, task: Task | None, now: float) -> Iter
     """Store or delete a task. Returns the members that it can affect."""
     board, before = team.board, Before()
     old = board.tasks.get(task_id)
-    board.replace(task_id, task)
+    flipped = board.replace(task_id, task)
     if old and task and _substance(old) == _substance(task):
         return ()
     changed = [(task, _concerned(team, task))] if task else []
@@ -22,8 +22,8 @@ def change_task(team: Team, task_id: str, task: Task | None, now: float) -> Iter
             _note(member, before)
             member.agenda.put(task_id, None)
     if task_id in board.dependents and (old is None or task is None or finished(old) != finished(task)):
-        dependents = [board.tasks[dependent] for dependent in board.dependents[task_id]]
-        changed += [(each, _concerned(team, each)) for each in dependents]
+        board.changed_at.update(dict.fromkeys(board.dependents[task_id], now))
+        changed += [(each, _concerned(team, each)) for each in map(board.tasks.__getitem__, flipped)]
     for each, members in changed:
         board.changed_at[each.id] = now
         waiting, broken = board.dependency_state(each)

@@ -16,6 +16,8 @@ T = TypeVar("T")
 Derived = Annotated[T, GetPydanticSchema(lambda _type, _next: core_schema.any_schema()), Field(exclude=True)]
 Index = dict[str, dict[str, None]]  # The inner dict is a set that keeps its order.
 
+_MET, _WAITING, _BROKEN = range(3)
+
 
 @dataclass(slots=True)
 class Board:
@@ -27,27 +29,47 @@ class Board:
     source: str | None = None
     by_person: Derived[Index] = field(default_factory=dict)
     dependents: Derived[Index] = field(default_factory=dict)
+    # For each unfinished task, how many of its dependencies are finished, unfinished and missing.
+    unmet: Derived[dict[str, list[int]]] = field(default_factory=dict)
 
-    def replace(self, task_id: str, task: Task | None) -> None:
+    def replace(self, task_id: str, task: Task | None) -> list[str]:
+        """Returns the dependents that this makes, or stops, waiting or broken."""
         old = self.tasks.get(task_id)
         if old and task and _linked_by(old) == _linked_by(task):
             self.tasks[task_id] = task
-            return
+            return []
         if old:
+            self.unmet.pop(task_id, None)
             for index, key in self._links(old):
                 del index[key][task_id]
                 if not index[key]:
                     del index[key]
+        flipped = self._recount(task_id, _lack(old), _lack(task)) if task_id in self.dependents else []
         if task:
             self.tasks[task_id] = task
             self.link(task)
         else:
             for table in (self.tasks, self.changed_at, self.credited):
                 table.pop(task_id, None)
+        return flipped
 
     def link(self, task: Task) -> None:
         for index, key in self._links(task):
             index.setdefault(key, {})[task.id] = None
+        if task.blocked_by and not finished(task):
+            counts = self.unmet[task.id] = [0, 0, 0]
+            for dependency in set(task.blocked_by):
+                counts[_lack(self.tasks.get(dependency))] += 1
+
+    def _recount(self, task_id: str, was: int, now: int) -> list[str]:
+        flipped = []
+        for dependent in self.dependents[task_id] if was != now else ():
+            counts = self.unmet[dependent]
+            counts[was] -= 1
+            counts[now] += 1
+            if (was and not counts[was]) or (now and counts[now] == 1):
+                flipped.append(dependent)
+        return flipped
 
     def _links(self, task: Task) -> Iterator[tuple[Index, str]]:
         """Unowned tasks are filed under the empty name."""
@@ -61,13 +83,8 @@ class Board:
 
     def dependency_state(self, task: Task) -> tuple[bool, bool]:
         """Whether a dependency is waiting, and whether one is broken."""
-        waiting = broken = False
-        for dependency in map(self.tasks.get, task.blocked_by):
-            if dependency is None:
-                broken = True
-            elif not finished(dependency):
-                waiting = True
-        return waiting, broken
+        counts = self.unmet.get(task.id)
+        return (counts[_WAITING] > 0, counts[_BROKEN] > 0) if counts else (False, False)
 
     def waiting_on(self, task: Task) -> list[str]:
         return [name for name in task.blocked_by if (other := self.tasks.get(name)) and not finished(other)]
@@ -95,6 +112,10 @@ class Board:
             return False
         kinds.append(kind)
         return True
+
+
+def _lack(dependency: Task | None) -> int:
+    return _BROKEN if dependency is None else _MET if finished(dependency) else _WAITING
 
 
 def _linked_by(task: Task) -> object:

@@ -188,10 +188,16 @@ class Woke(Fact):
 
 
 class Forget(Fact):
-    """Long-ended sessions of a member, or without one, a whole finished team."""
+    """Long-ended sessions of a member, departed members, finished tasks, or else a whole finished team."""
 
     type: Literal["forget"] = "forget"
     sessions: list[str] = []
+    members: list[str] = []
+    tasks: list[str] = []
+
+    @property
+    def is_whole_team(self) -> bool:
+        return not (self.member or self.members or self.tasks)
 
 
 Decision = (

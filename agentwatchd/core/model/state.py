@@ -1,7 +1,7 @@
 """What is remembered about sessions, members and teams: facts, from which the rules compute the rest."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, cast
+from typing import Any, Literal, cast
 
 from agentwatchd.core.model.agenda import Agenda
 from agentwatchd.core.model.board import Board, Derived
@@ -39,6 +39,7 @@ class Session:
     title: str | None = None
     pane: str | None = None
     wakeable: bool = True
+    displaced: bool = False  # Another member's session has taken its id.
     ended: Literal["closed", "lost"] | None = None
     ended_at: Moment = LONG_AGO
 
@@ -162,6 +163,7 @@ class Incident:
     snags: list[StuckTask] = field(default_factory=list)
     evidence: Evidence | None = None
     dismissed: bool = False
+    shadow: bool = False  # Nobody was told, so it is raised again once its team is active.
 
 
 @dataclass(slots=True)
@@ -189,7 +191,7 @@ class CheckRun:
     state: Literal[CheckOutcome, "running", "told"] = "running"
     at: Moment = LONG_AGO
     exit_code: int | None = None
-    seconds: Annotated[float, "duration"] = 0
+    seconds: float = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -341,6 +343,15 @@ class Member:
         if self.episode.spent or self.episode.tried:
             self.episode = Episode()
 
+    @property
+    def has_had_its_nudge(self) -> bool:
+        """One that was only recorded, in shadow mode, does not count once its team is active."""
+        episode = self.episode
+        was_sent = (
+            self.outstanding or episode.delivered_at is not None or episode.undeliverable_at is not None
+        )
+        return episode.spent and (self.team.mode == "shadow" or bool(was_sent))
+
     def renew_budget(self) -> None:
         """What follows is new work, as after a change of agenda."""
         self.budgets.on_fingerprint, self.cooldown_from = 0, LONG_AGO
@@ -387,6 +398,7 @@ class Team:
     all_paused_until: Derived[float] = LONG_AGO
     mode: Derived[Mode] = "active"
     leads: Derived[dict[str, Member]] = field(default_factory=dict)
+    active: Derived[dict[str, Member]] = field(default_factory=dict)
     online: Derived[dict[str, Member]] = field(default_factory=dict)
     deadline: Derived[float] = FOREVER
 

@@ -81,6 +81,18 @@ def resume_command(member: Member) -> str | None:
     return f"cd {shlex.quote(last.cwd)} && {command}" if last.cwd else command
 
 
+def _undeliverable(member: Member, _now: float) -> Cause | None:
+    """An operator's next try does not end it before that try has got through."""
+    if (at := member.episode.undeliverable_at) is not None:
+        return Cause(at)
+    incident = member.escalations.get("undeliverable")
+    return (
+        Cause(incident.since)
+        if incident and member.manual_retry and member.root and not member.busy
+        else None
+    )
+
+
 def _provider_down(member: Member, _now: float) -> Cause | None:
     outage = member.holds.outage
     if outage and outage.turns > 1 and member.last_root and not _was_closed(member):
@@ -103,9 +115,12 @@ def _alarm(name: str, label: str, says: str, remedy: str) -> Escalation:
 
 
 def _offline(member: Member, now: float) -> Cause | None:
-    is_missed = member.root is None and (member.lost or member.team.online) and not _crashed(member, now)
+    is_missed = member.root is None and not _crashed(member, now)
+    incident = member.escalations.get("member_offline")  # Only a session, or having no work, ends it.
+    is_missed = is_missed and bool(member.lost or member.team.online or incident)
     if is_missed and work.owes_agenda(member):
-        return Cause(max(member.offline_since, member.unsynced_since), member.team.policy.offline_after)
+        since = incident.since if incident else max(member.offline_since, member.unsynced_since)
+        return Cause(since, member.team.policy.offline_after)
     return None
 
 
@@ -206,7 +221,7 @@ ESCALATIONS = by_name(
     ),
     Escalation(
         name="undeliverable",
-        cause=lambda member, _: None if (at := member.episode.undeliverable_at) is None else Cause(at),
+        cause=_undeliverable,
         label="Nudge not delivered",
         says="A nudge could not be delivered",
         remedy="Connect its host or set a webhook, then ask for a nudge",

@@ -220,7 +220,7 @@ HOLDS = by_name(
     ),
     Hold(
         name="episode_spent",
-        until=lambda member: FOREVER if member.episode.spent else LONG_AGO,
+        until=lambda member: FOREVER if member.has_had_its_nudge else LONG_AGO,
         label="Already nudged",
         says="It has had its one nudge for this idle stretch",
         ends="it takes a turn, reports or makes progress",

@@ -29,7 +29,8 @@ def plan_for(member: Member, causes: dict[str, Cause], now: float) -> Plan:
     """The earliest step. Of those that are due together: an escalation, news, a check, a nudge, a notice."""
     plan = NOTHING
     for reason, cause in causes.items():
-        if reason not in member.escalations:
+        incident = member.escalations.get(reason)
+        if incident is None or (incident.shadow and member.team.mode != "shadow"):
             at = max(escalation.raise_at(member, reason, cause), now)
             if at < plan.at and at < cause.ends:
                 plan = Plan(at, "escalate", reason, cause)

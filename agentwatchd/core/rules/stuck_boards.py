@@ -16,8 +16,8 @@ Found = list[tuple[float, StuckTask]]
 
 
 def stuck_tasks(team: Team) -> Iterator[tuple[float, StuckTask]]:
-    """Each stuck task, with the time since when it has been so. A team that is offline has none."""
-    if not team.online:
+    """Each stuck task, with the time since when it has been so. A team that is offline gets no new one."""
+    if not (team.online or team.stuck):
         return
     board = team.board
     idle_since = min(
@@ -25,7 +25,7 @@ def stuck_tasks(team: Team) -> Iterator[tuple[float, StuckTask]]:
     )
     # A member's brief turn does not settle an unowned task that has already been raised.
     raised = {stuck["task"] for stuck in team.stuck.snags if stuck["kind"] == "unowned"} if team.stuck else ()
-    cycles = _cycles(board)
+    cycles, named = _cycles(board), _named(team)
     for task in board.tasks.values():
         if finished(task):
             continue
@@ -47,11 +47,12 @@ def stuck_tasks(team: Team) -> Iterator[tuple[float, StuckTask]]:
             stuck["kind"], since = "unowned", LONG_AGO if task.id in raised else idle_since
         else:
             continue
-        yield max(since, board.changed_at[task.id], team.online_since), stuck
+        if team.online or task.id in named:
+            yield max(since, board.changed_at[task.id], team.online_since), stuck
 
 
 def is_mended(team: Team, found: Found) -> bool:
-    """Whether the open incident names no task that is still stuck."""
+    """Whether the open incident names no task that is still stuck. Going offline mends nothing."""
     named = _named(team)
     return bool(team.stuck) and not any(stuck["task"] in named for _, stuck in found)
 
@@ -59,6 +60,8 @@ def is_mended(team: Team, found: Found) -> bool:
 def raise_at(team: Team, found: Found) -> float:
     """When a person is told of a stuck task that the open incident does not name."""
     named, wait = _named(team), team.policy.board_stuck_after
+    if team.stuck and team.stuck.shadow and team.mode != "shadow":  # Nobody has heard of it.
+        return team.paused_until
     if len(named) >= MOST_NAMED:
         return FOREVER
     return max(

@@ -59,6 +59,7 @@ async def task_update(daemon: Daemon, caller: Caller, change: UpdateArguments) -
 TOOLS = [
     Tool(
         LIST_TOOL,
+        "A team's board.",
         "List the tasks on your team's shared board, and its members.",
         ListArguments,
         task_list,
@@ -66,6 +67,7 @@ TOOLS = [
     ),
     Tool(
         UPDATE_TOOL,
+        "Change a team's task. Not for your todos.",
         "Change one task on your team's shared board. As its owner: claim, start, complete, block (on other "
         "tasks), unblock, request_review. As its reviewer: start_review, then approve or request_changes. "
         "Also create and assign, and for the lead, clarify. Your own steps belong in your usual todo list.",

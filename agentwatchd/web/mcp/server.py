@@ -25,13 +25,33 @@ INSTRUCTIONS = (
 )
 
 
-def _describe(tool: Tool) -> types.Tool:
+# Every model request of a solo session carries these, so they are told in as few bytes as will do.
+_LEFT_OUT = ("teamName", "memberName", "taskIds", "leaseTtlMs", "includeFinished", "offset")
+
+
+def _describe(tool: Tool, brief: bool) -> types.Tool:
     # With these hints Codex asks for no approval.
     hints = types.ToolAnnotations(
         read_only_hint=tool.read_only, destructive_hint=False, open_world_hint=False
     )
     schema = tool.arguments.model_json_schema()
-    return types.Tool(name=tool.name, description=tool.description, input_schema=schema, annotations=hints)
+    if brief:
+        fields = ((name, field) for name, field in schema["properties"].items() if name not in _LEFT_OUT)
+        bare = {name: {key: field[key] for key in ("type", "enum") if key in field} for name, field in fields}
+        for field in bare.values():
+            field |= {"items": {"type": "string"}} if field["type"] == "array" else {}
+        schema = {"type": "object", "properties": bare, "required": schema.get("required", [])}
+    description = tool.brief if brief else tool.description
+    return types.Tool(name=tool.name, description=description, input_schema=schema, annotations=hints)
+
+
+def _has_only_solo_sessions(daemon: Daemon) -> bool:
+    """Then every caller's host says who it is, and nobody works off a board."""
+    world = daemon.engine.memory.world
+    has_teams = (
+        daemon.engine.settings.teams or world.shared.bindings or not all(t.solo for t in world.teams.values())
+    )
+    return not has_teams and (bool(world.teams) or any(map(daemon.hosts.is_connected, daemon.hosts.trackers)))
 
 
 def _result(text: str, *, is_error: bool) -> types.CallToolResult:
@@ -39,10 +59,13 @@ def _result(text: str, *, is_error: bool) -> types.CallToolResult:
 
 
 def make_manager(daemon: Daemon) -> StreamableHTTPSessionManager:
-    listing = types.ListToolsResult(tools=[_describe(tool) for tool in TOOLS.values()])
+    listings = {
+        brief: types.ListToolsResult(tools=[_describe(tool, brief) for tool in TOOLS.values()])
+        for brief in (False, True)
+    }
 
     async def list_tools(_context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
-        return listing
+        return listings[_has_only_solo_sessions(daemon)]
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams

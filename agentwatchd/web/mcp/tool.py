@@ -56,6 +56,7 @@ def you_are(member: Member) -> str:
 @dataclass(frozen=True)
 class Tool:
     name: str
+    brief: str
     description: str
     arguments: type[Arguments]
     run: Callable[[Daemon, Caller, Any], Awaitable[Json]]

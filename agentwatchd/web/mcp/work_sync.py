@@ -98,6 +98,7 @@ def _after(accepted: Accept) -> str:
 TOOLS = [
     Tool(
         STATUS_TOOL,
+        "Your agenda, and what a report needs.",
         "Get your agenda from the supervisor, with the fingerprint and token that a report needs.",
         Arguments,
         status,
@@ -105,6 +106,7 @@ TOOLS = [
     ),
     Tool(
         REPORT_TOOL,
+        "Report to the supervisor. Blocked needs a note.",
         f"Tell the supervisor whether you are still working, blocked or caught up. Call {STATUS_TOOL} first.",
         ReportArguments,
         report,

@@ -1,0 +1,2 @@
+-- No table changes. Records and snapshots gain kinds and fields, such as `usage` and a member's job, that
+-- release 0.1 would take for damage. With this version it refuses the file as a newer release's instead.
