@@ -34,6 +34,7 @@ class Daemon:
     engine: Engine
     hosts: Hosts
     subscribers: Subscribers
+    router: Router
     pool: Pool
     alerter: Alerter
     metrics: Metrics
@@ -63,14 +64,15 @@ async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterat
             writer.start_soon(engine.run)
             async with anyio.create_task_group() as tasks:
                 hosts, subscribers = Hosts(engine, key, tasks), Subscribers()
-                pool = Pool(engine, Router(engine, hosts, subscribers).route)
+                router = Router(engine, hosts, subscribers)
+                pool = Pool(engine, router.route)
                 metrics = Metrics(engine, hosts, pool, alerter)
                 engine.listeners.append(log_decisions)
                 await hosts.reload()
                 tasks.start_soon(keep_running, "deliveries", pool.run)
                 tasks.start_soon(keep_running, "alerts", alerter.run)
                 tasks.start_soon(keep_running, "upkeep", lambda: keep_tidy(engine))
-                yield Daemon(engine, hosts, subscribers, pool, alerter, metrics, tokens, key)
+                yield Daemon(engine, hosts, subscribers, router, pool, alerter, metrics, tokens, key)
                 tasks.cancel_scope.cancel()
             engine.stop()
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import httpx2
 
 from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.state import Member
 from agentwatchd.daemon.adapters import Hosts
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.dispatch.stream import Subscribers
@@ -24,6 +25,16 @@ class Router:
         # A program that owns the team's board comes first, but it cannot stop a session.
         if not isinstance(message, HaltOrder) and (channel := self.hosts.board_channel(target)):
             return channel
+        return self._session_channel(target)
+
+    def reaches(self, member: Member) -> bool:
+        """Whether a nudge that was decided now would have a channel."""
+        if (root := member.root) is None:
+            return False
+        target = Target(member.team.name, member.name, root.id, root.host, member.team.board.source)
+        return bool(self.hosts.board_channel(target) or self._session_channel(target))
+
+    def _session_channel(self, target: Target) -> Channel | None:
         if (channel := self.hosts.channel(target)) or target.host not in (None, "generic"):
             return channel
         return (

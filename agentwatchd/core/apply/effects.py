@@ -139,7 +139,7 @@ def request_retry(member: Member, now: float) -> None:
     if root := member.last_root:  # Even one that has ended, since it may revive.
         root.interrupted, root.asked_at, root.stopped_by = False, None, None
     member.holds, member.budgets, member.cooldown_from = RootHolds(), Budgets(), LONG_AGO
-    member.host_busy_until = LONG_AGO
+    member.host_busy_until, member.retry_requested_at = LONG_AGO, now
     if member.lease and member.lease.state == "blocked":  # The operator has cleared the obstacle.
         member.lease = member.blocked_at = None
     member.new_episode()

@@ -134,6 +134,7 @@ def end(member: Member, session: Session, event: SessionEnded, now: float) -> No
     loops.forget(member, session)
     hand_back(member, session, now)
     session.tools.clear()
+    session.tool_names.clear()
     session.inputs.clear()
     if session is not member.root:
         track(member, session)

@@ -66,6 +66,7 @@ def let_attention_lapse(member: Member, now: float) -> None:
 def close_turn(member: Member, session: Session, now: float, at: float | None) -> None:
     session.turn_open, session.settled_at, session.turn_ended_at = False, now, at
     session.tools.clear()
+    session.tool_names.clear()
     session.inputs.clear()
     sessions.track(member, session)
     sessions.hand_back(member, session, now)
@@ -171,12 +172,14 @@ def _tool_started(member: Member, session: Session, event: ev.ToolStarted, now: 
         _imply_turn(member, session, now)
     if session.turn_open and len(session.tools) < MAX_OPEN:
         session.tools.setdefault(event.call, at)
+        session.tool_names[event.call] = event.tool
     if session is member.root and session.turn_open and member.holds.awaits_resume:  # The provider is back.
         member.holds.rate_limit = member.holds.outage = None
 
 
 def _tool_finished(member: Member, session: Session, event: ev.ToolFinished, now: float, at: float) -> None:
     started, session.worked = session.tools.pop(event.call, session.previous_event_at), True
+    session.tool_names.pop(event.call, None)
     session.breaker.count_call(event, at if started is None else started, at, member.team.policy)
     if event.failure or session.breaker.failures:
         loops.count_result(member, session, event, at)

@@ -54,6 +54,7 @@ class Session:
     announces_turns: bool = False
     settled_at: Moment = LONG_AGO
     tools: dict[str, Moment] = field(default_factory=dict)  # By call: its start, on the host's clock.
+    tool_names: dict[str, str] = field(default_factory=dict)  # Of the calls in `tools`.
     inputs: dict[str, Moment] = field(default_factory=dict)
     provider_retry_at: Moment = LONG_AGO
     interrupted: bool = False
@@ -227,6 +228,7 @@ class Member:
     cooldown_from: Moment = LONG_AGO
     host_busy_until: Moment = LONG_AGO
     manual_retry: bool = False
+    retry_requested_at: Moment = LONG_AGO
     job: Job | None = None
     check: CheckRun | None = None
     spend: Spend = field(default_factory=Spend)

@@ -17,13 +17,14 @@ Moment = Annotated[float, "moment"]
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 _UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": 1.0, "ms": 0.001}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|[dhms])\s*"
+_SPELLED = re.compile(r"(?<![a-z])(?:days?|h(?:ou)?rs?|min(?:ute)?s?|sec(?:ond)?s?)(?![a-z])", re.I)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_1, _YEAR_9999 = -62135596800.0, 253402300799.0
 
 
 def parse_duration(value: object) -> float:
-    """Read `90s`, `1h30m` or a number of seconds."""
-    text = str(value).strip()
+    """Read `90s`, `1h30m`, `30 min` or a number of seconds."""
+    text = _SPELLED.sub(lambda word: word[0][0].lower(), str(value).strip())
     if re.fullmatch(r"\d+(\.\d+)?", text):
         seconds = float(text)
     elif re.fullmatch(f"(?:{_PART})+", text):
