@@ -40,6 +40,7 @@ async def test_the_daemons_own_trouble_is_told_once_without_the_journal_and_so_i
     async with running(settings(tmp_path, url(receiver))) as daemon:
         monkeypatch.setattr(daemon.engine.store, "commit", disk_full)
         monkeypatch.setattr(daemon.engine.store, "probe", disk_full)
+        daemon.engine.on_health = lambda _healthy: None  # This test tells the trouble itself.
         daemon.alerter.tell_trouble("limits", None)
         daemon.alerter.tell_trouble("disk", "The disk is full.")
         await told(receiver)

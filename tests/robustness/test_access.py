@@ -144,7 +144,7 @@ def test_claude_codes_hooks_lead_to_no_other_socket_or_inbox(daemon, decoys):
         solo, lead = (stack.enter_context(closing(StandIn(daemon, root))) for _ in range(2))
         solo.write_task()
         solo.prompt(**places)
-        solo.stop(**places)
+        solo.stop("Next I will write the parser.", **places)
         wait_for(lambda: solo.received)
         team = lead.lead(name)
         lead.write_task(owner=name)

@@ -140,8 +140,8 @@ def test_lengths(daemon, make, field, most):
 @pytest.mark.parametrize(
     ("kind", "make"),
     [
-        ("teams", lambda name: event("member_joined", team=name)),
-        ("members", lambda name: event("member_joined", name)),
+        ("teams", lambda name: event("turn_started", team=name)),
+        ("members", lambda name: event("turn_started", name)),
         ("sessions", lambda name: event("turn_started", session=name)),
         ("tasks", lambda name: task(name)),
     ],

@@ -56,7 +56,7 @@ async def test_the_file_stops_growing(tmp_path, monkeypatch):
     async with open_store(tmp_path / "journal.db") as store, anyio.create_task_group() as tasks:
         scene.engine = Engine(store, await restore(store, SETTINGS.rulebook()), SETTINGS, scene.clock)
         tasks.start_soon(scene.engine.run)
-        for day in range(35):
+        for day in range(49):  # The file grows once more when record numbers take another byte.
             await live_one_day(scene, day)
             with closing(sqlite3.connect(store.path)) as db:
                 sizes.append(db.execute("PRAGMA page_count").fetchone()[0] * 4)
