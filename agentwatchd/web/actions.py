@@ -51,7 +51,7 @@ async def post_action(daemon: Daemon, request: Request) -> Response:
     asked = parse(Action, await read_body(request))
     if asked.action == "nudge":
         names = asked.needs("team", asked.team), asked.needs("member", asked.member)
-        return json_reply(await nudging.nudge(daemon.engine, *names))
+        return json_reply(await nudging.nudge(daemon.engine, daemon.router.reaches, *names))
     return json_reply(await daemon.engine.transact(partial(_carry_out, asked)))
 
 

@@ -1,5 +1,6 @@
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -50,6 +51,28 @@ def test_a_refused_nudge_changes_nothing(start_daemon):
     assert outcome(daemon, "nudge", "t") == ("dropped", 5)
     assert daemon.records() == before
     assert daemon.member("t", "ana")["hold"] == "interrupted"
+
+
+def test_a_nudge_with_no_channel_says_so_and_changes_nothing(start_daemon):
+    daemon = start_daemon()
+    daemon.post(task(), event("turn_settled", outcome="interrupted"))
+    before = daemon.records()
+    done = daemon.cli("nudge", "t")
+    assert done.returncode == 5 and "not nudged, because nothing reaches its session" in done.stdout
+    assert daemon.records() == before
+
+
+def test_a_nudge_is_the_remedy_for_blocked_and_many_presses_send_one(start_daemon, receiver):
+    daemon = start_daemon(policy={"settle": "50ms"}, delivery={"webhook": receiver.url})
+    daemon.post(*stalled(), event("report", state="blocked", note="No key"))
+
+    def press(_=None):
+        asked = {"action": "nudge", "team": "t", "member": "ana"}
+        return daemon.http.post("/v1/actions", json=asked).json()["outcome"]
+
+    with ThreadPoolExecutor(10) as pool:
+        assert set(pool.map(press, range(10))) - {"just_nudged"} == {"delivered"}
+    assert (press(), len(receiver.posts)) == ("just_nudged", 1)
 
 
 def test_pauses_of_a_team_and_of_a_member_are_told_apart(start_daemon):

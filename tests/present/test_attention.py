@@ -2,9 +2,10 @@
 
 import pytest
 
-from agentwatchd.core.present.attention import attention, in_order
+from agentwatchd.core.model.decisions import Delivery
+from agentwatchd.core.present.attention import attention, in_order, stuck_now
 from agentwatchd.core.present.status import is_finished
-from tests.support.events import event, stalled, storm
+from tests.support.events import event, stalled, storm, task
 from tests.support.story import Story
 
 START = event("turn_started")
@@ -49,3 +50,40 @@ def test_a_new_halt_comes_first_and_one_loop_takes_one_place():
     first, *others = calls(story.at(1501, event("step", "old")), 1502)
     assert (first["member"], first["reason"], first["also"]) == ("old", "halt_failed", ["Halted"])
     assert len(others) == 8
+
+
+def test_a_mended_task_is_no_longer_stuck_and_the_last_sessions_end_mends_nothing():
+    story = Story().at(0, event("session_started"), task("1", owner="gone"), task("2", owner="gone"))
+    story.at(400, task("1", "completed"))
+    (call,) = calls(story, 410)
+    assert 'task "2"' in call["what"] and 'task "1"' not in call["what"]
+    assert story.at(420, event("session_ended")).until(5000, "resolve") == []
+    assert [each["task"] for each in stuck_now(story.world.team("t"))] == ["2"]
+    assert story.at(5001, task("2", "completed")).until(5010, "resolve") == [(5003, "resolve", "board_stuck")]
+
+
+def test_another_task_does_not_resolve_an_offline_member():
+    story = Story().at(0, event("session_started", "bo"), event("member_joined"), task()).at(700, task("2"))
+    assert story.until(2000, "escalate", "resolve") == [(600, "escalate", "member_offline")]
+
+
+def test_an_undelivered_nudge_is_resolved_only_by_one_that_arrives():
+    story = Story().at(0, *stalled())
+    world = story.world
+
+    def end_delivery(now, outcome):
+        world.advance(now)
+        nudge = next(each for each in reversed(world.decided) if each.type == "nudge")
+        world.record(Delivery.of(nudge, now, outcome))
+        world.advance(now + 1)
+        return [
+            each.type for each in (*story.decisions, *world.decided) if each.type in ("escalate", "resolve")
+        ]
+
+    assert end_delivery(91, "undeliverable") == ["escalate"]
+    world.decided[:] = [each for each in world.decided if each.type != "nudge"]
+    story.at(100, event("nudge_requested"))
+    assert end_delivery(105, "undeliverable") == ["escalate"]
+    world.decided[:] = [each for each in world.decided if each.type != "nudge"]
+    story.at(110, event("nudge_requested"))
+    assert end_delivery(115, "delivered") == ["escalate", "resolve"]

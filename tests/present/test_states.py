@@ -117,6 +117,26 @@ def test_in_shadow_mode_it_was_not_nudged():
     assert "was nudged" not in said(story) and "recorded for it, and not sent" in said(story)
 
 
+def test_a_view_says_where_it_is_and_what_it_waits_for():
+    story = Story().at(
+        0, SOLO | {"session": "s1", "title": "Fix login", "pane": "%3", "wakeable": False}, START
+    )
+    story.at(1, event("tool_started", call="1", tool="Bash"), event("tool_started", call="2", tool="Read"))
+    view = story.at(2, event("tool_finished", call="2")).view()
+    assert view["place"] == {
+        "session": "s1",
+        "directory": "/src/shop",
+        "branch": None,
+        "title": "Fix login",
+        "pane": "%3",
+        "resume": "cd /src/shop && claude --resume s1",
+    }
+    assert (view["pending_tool"]["name"], view["wakeable"]) == ("Bash", False)
+    assert 'call to "Bash"' in said(story) and "cannot be woken" in said(story)
+    view = story.at(3, CLOSE).view()
+    assert (view["pending_tool"], view["place"]["pane"]) == (None, None)
+
+
 def test_spend_is_given_by_session_member_and_team_and_marked_where_estimated():
     story = Story().at(0, SOLO, event("session_started", session="child", parent="main"))
     assert story.view()["spend"] is None

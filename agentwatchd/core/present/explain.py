@@ -13,7 +13,7 @@ from agentwatchd.core.model.state import Incident, Member, Team
 from agentwatchd.core.model.times import FOREVER, format_duration
 from agentwatchd.core.present.attention import command_for, pressing, remedy_command, tasks_of, what_happened
 from agentwatchd.core.present.status import can_be_woken, is_stalled, leftover_todos, state_of, status_of
-from agentwatchd.core.present.views import moment, reason_of, shown_hold
+from agentwatchd.core.present.views import moment, pending_tool, reason_of, shown_hold
 from agentwatchd.core.present.words import as_clause, counted, spend_in_words
 from agentwatchd.core.rules import escalation, stuck_boards
 from agentwatchd.core.rules.activation import MESSAGE_REASONS, TEAM_NOTICE, notice_at
@@ -124,6 +124,8 @@ def _evidence(member: Member, now: float) -> Iterator[Sentence]:
     root, last = member.root, member.last_root
     if last and (ending := last.ending):
         yield Sentence("evidence", ending, _ENDINGS[ending])
+    if tool := pending_tool(member):
+        yield Sentence("evidence", "pending_tool", f"Its call to {quoted(tool['name'])} has not ended.")
     if member.job:
         yield Sentence(
             "evidence", "keep_going", "It is kept going for up to ", member.job.until, _terms(member)

@@ -73,6 +73,13 @@ class EscalationView(TypedDict):
     needs_person: bool  # False once dismissed, and for some reasons while the member is working again.
 
 
+class PendingTool(TypedDict):
+    """The call that has been open longest."""
+
+    name: str
+    since: str
+
+
 class BreakerView(TypedDict):
     session: str
     reason: str
@@ -114,6 +121,7 @@ class MemberSummary(TypedDict):
     status_until: str | None
     tone: Tone
     place: Place
+    pending_tool: PendingTool | None
     wakeable: bool  # Its host takes a nudge once its turn has ended.
     kept_going: bool
     job: JobView | None
@@ -214,6 +222,15 @@ def next_action(member: Member, now: float) -> NextAction | None:
     )
 
 
+def pending_tool(member: Member) -> PendingTool | None:
+    """Of the session that waits for a person, if one does; else of the root; else of a subagent."""
+    for session in filter(None, (*member.asking.values(), member.root, *member.busy.values())):
+        for call, since in session.tools.items():
+            if name := session.tool_names.get(call):
+                return PendingTool(name=name, since=rfc3339(since))
+    return None
+
+
 def member_summary(member: Member, now: float) -> MemberSummary:
     status, budgets = status_of(member, now), member.budgets
     hold, until = next(iter(holds_on(member, now).items()), (None, FOREVER))
@@ -228,6 +245,7 @@ def member_summary(member: Member, now: float) -> MemberSummary:
         status_until=moment(status.until(member)),
         tone=status.tone,
         place=place_of(member),
+        pending_tool=pending_tool(member),
         wakeable=can_be_woken(member),
         kept_going=member.kept_going,
         job=job_view(member),

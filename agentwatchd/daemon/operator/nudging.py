@@ -1,5 +1,7 @@
 """An operator's nudge."""
 
+from collections.abc import Callable
+
 import anyio
 
 from agentwatchd.core.apply.effects import takes_retry
@@ -17,6 +19,7 @@ from agentwatchd.journal.engine import Engine, Round
 from agentwatchd.journal.transaction import Transaction
 
 PATIENCE = 5.0  # How long `nudge` stays to see a delivery end.
+SAME_PRESS = 5.0  # A request this soon after one that was sent is a double click.
 
 # The sentence, and the kinds of finding that give the reason.
 _NUDGE_ENDS: dict[NudgeEnd, tuple[str, tuple[Kind, ...]]] = {
@@ -32,7 +35,7 @@ _NUDGE_ENDS: dict[NudgeEnd, tuple[str, tuple[Kind, ...]]] = {
 }
 
 
-async def nudge(engine: Engine, team: str, name: str) -> Outcome:
+async def nudge(engine: Engine, has_channel: Callable[[Member], bool], team: str, name: str) -> Outcome:
     """Ask for a nudge, and stay a little to see how it ends. A request that is refused changes nothing."""
     watch = _NudgeWatch(name_key(team), name_key(name))
 
@@ -41,9 +44,11 @@ async def nudge(engine: Engine, team: str, name: str) -> Outcome:
         if member.outstanding and member.outstanding.reason == "manual_retry":
             watch.nudge_id = member.outstanding.id  # A second request would call the first off.
             return None
+        if _was_just_nudged(member, tx.now):
+            return _nudge_outcome(member, "just_nudged", tx.now)
         if not takes_retry(member, tx.now):
             return _nudge_outcome(member, "dropped", tx.now)
-        if why := _why_out_of_reach(member):
+        if why := _why_out_of_reach(member, has_channel):
             text = f"{name_of(member)} was not nudged, because {why}."
             can_attach = member.last_root is not None and member.last_root.host is not None
             commands = [command_on("attach", *names_of(member))] * can_attach
@@ -64,13 +69,22 @@ async def nudge(engine: Engine, team: str, name: str) -> Outcome:
     return await engine.read(lambda world, now: _nudge_outcome(find_member(world, team, name), end, now))
 
 
-def _why_out_of_reach(member: Member) -> str | None:
+def _was_just_nudged(member: Member, now: float) -> bool:
+    """A request empties the day's count, and only a nudge that may have arrived stays in it."""
+    return now - member.retry_requested_at < SAME_PRESS and bool(member.budgets.sent_at)
+
+
+def _why_out_of_reach(member: Member, has_channel: Callable[[Member], bool]) -> str | None:
     if (root := member.root) is None:  # A member of a team may be given another session.
         return "its session has ended" if member.team.solo else None
     takes_it_at_its_stop = root.run or (root.host and member.busy and member.kept_going)
     if member.team.mode == "shadow" or takes_it_at_its_stop:
         return None
-    return None if can_be_woken(member) else "its session cannot be woken"
+    if not can_be_woken(member):
+        return "its session cannot be woken"
+    if has_channel(member):
+        return None
+    return "nothing reaches its session" + ("" if root.host else ": it has no webhook and no open stream")
 
 
 class _NudgeWatch:
