@@ -2,29 +2,36 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
 import anyio
 from pydantic import AwareDatetime
 
+from agentwatchd.core.model.decisions import Warn
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import HostContext, Json, McpCall
 from agentwatchd.sessions.digests import call_digest
+from agentwatchd.sessions.files.following import Follower, RowReader
 from agentwatchd.sessions.files.transcripts import read_tail, rows_of
-from agentwatchd.sessions.hooks import Hook, HookAdapter
+from agentwatchd.sessions.hooks import Arrival, Hook, HookAdapter
 from agentwatchd.sessions.origin import HookOrigin
-from agentwatchd.sessions.updates import Report, Sighting
+from agentwatchd.sessions.processes import HostProcess
+from agentwatchd.sessions.recent import Recent
+from agentwatchd.sessions.updates import Report, Sighting, Translate
 from agentwatchd.sessions.view import SessionView
 
 FIRST_LOOK, LONGEST_PAUSE = 1.0, 30.0
+STOP_WAIT = 2.0  # From a turn's last words to its stop hook, on a busy machine.
 
 
 class BareHook(Hook):
     timestamp: AwareDatetime
     tool_name: str = ""
     notification_type: str = ""
+    source: str = ""
+    stop_hook_active: bool = False
 
     @property
     def at(self) -> float:
@@ -42,15 +49,21 @@ class _Look:
 
 class BareHookAdapter(HookAdapter[B]):
     tool_prefix: ClassVar[str]
+    row_reader: ClassVar[RowReader]
 
     def __init__(self, context: HostContext) -> None:
         super().__init__(context)
         self._looks: dict[str, _Look] = {}
         self._new_look = anyio.Event()
+        self._followers: Recent[str, Follower] = Recent()
 
     def unannounced(self, session: SessionView, rows: list[Json]) -> Iterator[seen.Observation]:
         """What the transcript's last rows, newest first, show and no hook tells. It runs in a thread."""
         raise NotImplementedError
+
+    def transcripts(self, session_id: str, transcript: Path) -> Iterator[Path]:
+        """The files that hold its model calls and its subagents'. It runs in a thread."""
+        yield transcript
 
     def watches(self, cwd: str | None) -> bool:
         return self.context.connection is not None and self.context.covers(cwd)
@@ -64,25 +77,41 @@ class BareHookAdapter(HookAdapter[B]):
 
     def sighting(self, hook: B, origin: HookOrigin, transcript: Path | None) -> Sighting:
         """It also plans a look into the session's transcript, for when its hooks fall silent."""
-        process, parent = (
-            self.process_of(hook, origin),
-            hook.session_id if hook.session != hook.session_id else None,
-        )
-        at_terminal = (
-            process is not None and process.at_terminal and not any(map(_is_prompt, process.arguments))
-        )
-        if not (parent or self.context.replaying):
-            self._look_after(hook.session, FIRST_LOOK)
+        process = self.process_of(hook, origin)
+        if not self.context.replaying:
+            self._look_after(hook.session_id, FIRST_LOOK)
         return Sighting(
             hook.session,
-            parent,
+            hook.session_id if hook.session != hook.session_id else None,
             hook.cwd,
             str(transcript) if transcript else None,
-            headless=not (at_terminal or self.context.replaying),
+            headless=not (has_screen(process) or self.context.replaying),
             run=origin.run,
             process=process.id if process else None,
+            wakeable=self.context.replaying,
             wanted=origin.wanted,
         )
+
+    async def reports(
+        self, hook: B, arrival: Arrival, sighting: Sighting, translate: Translate
+    ) -> list[Report]:
+        """The hook's own, after what the transcript has gained: a cap must halt this very step."""
+        if sighting.transcript is None or self.context.replaying:
+            return [arrival.report(sighting, translate)]
+        started = sighting.process.started if sighting.process else hook.at
+        follower = await self.follow(hook.session_id, Path(sighting.transcript), started)
+        if follower.title and not sighting.parent:
+            sighting = replace(sighting, title=follower.title)
+        own = arrival.report(sighting, translate)
+        return [Report(hook.session_id, follower.news), own] if follower.has_news else [own]
+
+    async def follow(self, session_id: str, transcript: Path, started: float) -> Follower:
+        if (follower := self._followers.get(session_id)) is None:
+            session = self.tracker.session(session_id) or SessionView(session_id)
+            follower = Follower(self.row_reader, session, started)
+        self._followers[session_id] = follower
+        await follower.read(self.transcripts(session_id, transcript))
+        return follower
 
     async def rows(self, transcript: Path | None) -> list[Json]:
         if transcript is None:
@@ -118,7 +147,12 @@ class BareHookAdapter(HookAdapter[B]):
         def is_latest() -> bool:  # No hook came meanwhile.
             return self._looks.get(session_id) is look
 
-        if (session := self.tracker.session(session_id)) and not session.ended:
+        if (session := self.tracker.session(session_id)) and session.transcript:
+            transcript = Path(session.transcript)
+            started = session.process.started if session.process else session.heard_at
+            if (follower := await self.follow(session_id, transcript, started)).has_news:
+                await self.tracker.insist([Report(session_id, follower.news)])
+        if session and session.turn_open:
             rows = await self.rows(Path(session.transcript) if session.transcript else None)
             if found := await anyio.to_thread.run_sync(list, self.unannounced(session, rows)):
                 await self.tracker.insist([Report(session_id, lambda _: found if is_latest() else ())])
@@ -126,6 +160,15 @@ class BareHookAdapter(HookAdapter[B]):
             del self._looks[session_id]
             if (session := self.tracker.session(session_id)) and session.turn_open:
                 self._look_after(session_id, min(2 * look.pause, LONGEST_PAUSE))
+
+
+def has_screen(process: HostProcess | None) -> bool:
+    return process is not None and process.at_terminal and not any(map(_is_prompt, process.arguments))
+
+
+def warning_context(hook: BareHook, warning: Warn) -> Json:
+    """The reply that adds a warning to a call's result."""
+    return {"hookSpecificOutput": {"hookEventName": hook.event, "additionalContext": warning.text}}
 
 
 def next_step(session: SessionView) -> Iterator[seen.Observation]:

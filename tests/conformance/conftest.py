@@ -6,11 +6,13 @@ from contextlib import ExitStack
 import pytest
 
 from tests.conformance.drivers import DRIVERS
-from tests.support.daemon import DaemonProcess
+from tests.support.daemon import QUICK, DaemonProcess
 
 CONFIG = {
     "alerts": {"desktop": False},
     "hosts": {each.host: {"nudge_at_stop": True} for each in DRIVERS if each.nudges_at_stop_by_choice},
+    "directories": {"/src/quick": {"policy": QUICK}},
+    "delivery": {"attempts": 1},
     "teams": {f"shop-{each.host}": {"members": {"ana": {"lead": True}}} for each in DRIVERS},
 }
 
@@ -45,3 +47,9 @@ def open_session(daemon, driver):
 @pytest.fixture
 def session(open_session):
     return open_session()
+
+
+@pytest.fixture
+def quick(open_session):
+    """A session that is due its nudges within a second."""
+    return open_session(cwd="/src/quick")

@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
+
 from agentwatchd.core.present.messages import MARK
 from tests.conformance.drivers import every_host, hosts_with_hooks
+from tests.conformance.drivers.base import HALFWAY
 
 FROZEN = 2.5  # Seconds. The forwarder has given up, and even its coarsest clock shows that.
 
@@ -19,17 +22,18 @@ def test_a_run_that_stops_with_work_left_goes_on_with_a_nudge(open_session):
     session = open_session(run="run-1")
     session.prompt()
     session.todos({"Write the parser": "pending"})
-    nudge = session.stop()
+    nudge = session.stop(HALFWAY)
     assert nudge.startswith(MARK) and "Write the parser" in nudge
     assert len(deliveries(session)) == len(session.records("turn_started", origin="nudge")) == 1
 
 
 @every_host
-def test_a_run_that_has_finished_is_left_alone(open_session):
+@pytest.mark.parametrize("status", ["completed", "pending"])
+def test_a_run_that_has_finished_is_left_alone(open_session, status):
     session = open_session(run="run-2")
     session.prompt()
-    session.todos({"Write the parser": "completed"})
-    assert session.stop() is None
+    session.todos({"Write the parser": status})
+    assert session.stop("The parser is written, and all tests pass.") is None
     assert not deliveries(session)
 
 
@@ -39,8 +43,8 @@ def test_no_nudge_rides_on_a_reply_that_nobody_waits_for(open_session):
     session.prompt()
     session.todos({"Write the parser": "pending"})
     session.delay = FROZEN
-    assert session.stop() is None
-    assert session.records("turn_settled")
+    assert session.stop(HALFWAY) is None
+    assert session.wait_for("turn_settled")
     assert (deliveries(session), session.records("turn_started", origin="nudge")) == ([], [])
 
 

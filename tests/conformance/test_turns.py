@@ -83,7 +83,7 @@ def test_a_question_in_mid_turn_waits_for_nobody(session):
     session.prompt()
     session.tool(saying="Where is the parser?")
     session.stop("The parser is fixed.")
-    assert not session.wait_for("turn_settled").get("asked")
+    assert session.wait_for("turn_settled")["ending"] == "done"
 
 
 @every_host

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.conformance.drivers.base import HALFWAY, append, iso
 from tests.run.hooks import Hooks
 from tests.support.waiting import wait_for
 
@@ -52,9 +53,13 @@ def test_a_halt_reaches_the_subagent_that_tripped_and_not_its_parent(fire):
 
 
 def test_the_agenda_comes_from_the_sessions_table(fire):
-    keep(fire, TABLE + "INSERT INTO todos VALUES ('Écrire', 'blocked'), ('Read', 'done'), (7, NULL)")
+    folder = keep(fire, TABLE + "INSERT INTO todos VALUES ('Écrire', 'blocked'), ('Read', 'done'), (7, NULL)")
     fire("PostToolUse", tool_name="sql")
     assert {item["subject"] for item in fire.member()["agenda"]} == {"Écrire", "7"}
+    ending = [("assistant.message", {"content": HALFWAY}), ("hook.start", {"hookType": "agentStop"})]
+    append(
+        folder / "events.jsonl", *({"type": kind, "data": data, "timestamp": iso()} for kind, data in ending)
+    )
     assert "Écrire" in fire("Stop")["reason"]
 
 

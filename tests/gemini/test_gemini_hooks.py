@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from agentwatchd.sessions.bare_hooks import FIRST_LOOK
+from tests.conformance.drivers.base import HALFWAY
 from tests.run.hooks import Hooks
 from tests.support.daemon import QUICK
 
@@ -28,7 +29,7 @@ def test_a_backlog_keeps_its_pace_and_its_stop_spends_no_nudge(fire):
     start = time.time() - 300
     fire("AfterTool", start, **todos("pending"))
     assert all(fire("BeforeModel", start + 2 * n) == {} for n in range(60))
-    assert fire("AfterAgent", start + 200) == {}
+    assert fire("AfterAgent", start + 200, prompt_response=HALFWAY) == {}
     assert not fire.daemon.records("nudge")
 
 
@@ -60,11 +61,11 @@ def test_a_headless_session_is_nudged_only_once_it_is_resumed_under_run(fire):
     assert not fire.daemon.members(), "nothing is watched until the host is connected"
     assert fire.daemon.cli("connect", "gemini", "--yes").returncode == 0
     fire("AfterTool", run="", **todos("pending"))
-    assert fire("AfterAgent", run="") == {}
+    assert fire("AfterAgent", run="", prompt_response=HALFWAY) == {}
     fire("SessionEnd", run="")
     fire("SessionStart", source="resume")
     fire("BeforeAgent")
-    assert fire("AfterAgent", prompt_response="Shall I go on?")["decision"] == "deny"
+    assert fire("AfterAgent", prompt_response=HALFWAY)["decision"] == "deny"
     assert fire.member()["sessions"][0]["run"] == "run-1"
 
 
@@ -77,7 +78,7 @@ def test_a_turn_that_ends_on_a_providers_error_is_not_continued(fire, tmp_path, 
     assert fire("AfterAgent", transcript_path=str(transcript)) == {}
     assert fire.daemon.records("turn_settled", outcome=outcome)
     fire("BeforeAgent", time.time() + 1)
-    assert fire("AfterAgent", transcript_path=str(transcript))["decision"] == "deny"
+    assert fire("AfterAgent", transcript_path=str(transcript), prompt_response=HALFWAY)["decision"] == "deny"
 
 
 @contextmanager
@@ -101,7 +102,7 @@ def test_a_session_at_a_terminal_is_escalated_unless_nudges_are_opted_in(start_d
     with at_a_terminal(daemon) as (fire, _):
         fire("BeforeAgent", run="")
         fire("AfterTool", run="", **todos("pending"))
-        assert fire("AfterAgent", run="") == {}
+        assert fire("AfterAgent", run="", prompt_response=HALFWAY) == {}
         daemon.wait_for_record("escalate", reason="undeliverable")
         fire("BeforeAgent", run="")
     daemon.wait_for_record("session_ended", outcome="lost")

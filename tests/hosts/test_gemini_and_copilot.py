@@ -3,7 +3,6 @@
 import json
 import signal
 import time
-from contextlib import suppress
 from functools import partial
 from types import SimpleNamespace
 
@@ -12,12 +11,14 @@ import tomlkit
 
 from tests.hosts.harness.leaks import Leaks
 from tests.hosts.harness.script import Call, Hang, HttpError, Shell, Todos, by_prompt, steps
+from tests.hosts.harness.terminal import submit_at
 from tests.hosts.harness.waiting import PATIENCE, wait_for
 from tests.support.daemon import DaemonProcess
 
 NUDGE = "[agentwatchd "
 SECRET = "s3cr3t-canary"
-STALL = steps(Todos({"Write the parser": "in_progress"}), "Stopping early.")
+HALFWAY = "Step one is done. Now I will do step two."
+STALL = steps(Todos({"Write the parser": "in_progress"}), HALFWAY)
 # No names are given, so the report is accepted only if the daemon can tell who is calling.
 REPORT_THEN_FINISH = steps(
     Call("member_work_sync_status"),
@@ -66,17 +67,6 @@ def settings_of(host):
 
 def nudges_seen(model):
     return [request for request in model.requests if NUDGE in request.prompt and request.step == 0]
-
-
-def submit_at(terminal, daemon, prompt):
-    terminal.press("C-u")  # An interrupted prompt is put back in the box.
-    turns = len(daemon.records("turn_started"))
-    terminal.submit(prompt)
-    for _ in range(3):  # On a loaded machine, Enter can be taken for part of a paste.
-        with suppress(AssertionError):
-            return wait_for(lambda: len(daemon.records("turn_started")) > turns, "a turn", 10)
-        terminal.press("Enter")
-    raise AssertionError(f"{prompt!r} started no turn")
 
 
 def test_a_private_daemon_nudges_once_and_leaves_nothing_behind(sandbox, model, host):
@@ -162,7 +152,7 @@ def test_parallel_calls_and_subagents_are_no_storm(sandbox, model, host, daemon)
             "task", agent_type="general-purpose", name="aide", description="Aid", prompt=f"assist {number}"
         )
 
-    finish = Call("complete_task", result="Assisted.") if host.name == "gemini" else "Assisted."
+    finish = Call("complete_task", result={"response": "Assisted."}) if host.name == "gemini" else "Assisted."
     model.script = by_prompt(
         {
             "assist": lambda request: storm(request) if request.step < 4 else finish,
@@ -307,7 +297,7 @@ def test_copilot_in_a_loop_of_writes_is_halted_by_hooks(sandbox, model, copilot,
 def test_gemini_3_keeps_its_agenda_in_the_tracker(sandbox, model, gemini):
     gemini.configure(model={"name": "gemini-3-pro-preview"})
     create = Call("tracker_create_task", title="Write the parser", description="All of it", type="task")
-    model.script = by_prompt({NUDGE: "Noted.", "start": steps(create, "Stopping early.")})
+    model.script = by_prompt({NUDGE: "Noted.", "start": steps(create, HALFWAY)})
     assert supervised(sandbox, gemini.headless("start", mode="default")).returncode == 91
     assert "Write the parser" in nudges_seen(model)[0].prompt
 

@@ -10,11 +10,12 @@ from tests.hosts.harness.script import Call, ExactCall, Hang, HttpError, Shell, 
 from tests.hosts.harness.waiting import PATIENCE, wait_for
 from tests.support.daemon import QUICK, DaemonProcess
 
-NUDGE = "You are idle"
+NUDGE = "Still open"
+HALFWAY = "Step one is done. Now I will do step two."
 SECRET = "s3cr3t-canary"
 TITLE = "Write @README.md $(touch ran)"  # Typed at the terminal, this would be more than text.
 LIST = Todos({TITLE: "in_progress"})
-STALL = steps(LIST, "Stopping early.")
+STALL = steps(LIST, HALFWAY)
 STATUS, REPORT = (f"mcp__agentwatchd__member_work_sync_{name}" for name in ("status", "report"))
 # No names are given, so the report is accepted only if the daemon can tell who is calling.
 REPORT_THEN_FINISH = steps(
@@ -88,7 +89,7 @@ def test_a_storm_under_run_is_halted(sandbox, model, qwen, daemon):
 
 def test_headless_sessions_are_watched_but_not_nudged(sandbox, model, qwen, daemon, receiver):
     leaks = Leaks(daemon, receiver)
-    work = steps(LIST, Shell(f"echo {SECRET}"), f"Stopping early. {SECRET}")
+    work = steps(LIST, Shell(f"echo {SECRET}"), f"{SECRET}. {HALFWAY}")
     model.script = by_prompt({"start": work, "pay": HttpError(402, SECRET)})
     # With a bare prompt it is headless even at a terminal.
     assert sandbox.terminal("qwen", "--yolo", f"start {SECRET}").wait_for_exit() == 0
@@ -120,7 +121,7 @@ def test_an_idle_terminal_is_woken_then_doctor_and_disconnect(sandbox, model, qw
 
 
 def test_a_wake_up_runs_nothing_in_shell_mode(sandbox, model, daemon, terminal):
-    model.script = steps(LIST, last := Hang("Stopping early."))
+    model.script = steps(LIST, last := Hang(HALFWAY))
     terminal.submit("start")
     model.wait_for(lambda request: request.reply is last)
     terminal.type("!")

@@ -11,7 +11,7 @@ from agentwatchd.errors import UserError
 from agentwatchd.hosts.launcher import Job
 from agentwatchd.hosts.qwen.channel import WAKE_UP
 from agentwatchd.hosts.qwen.launch import launch
-from tests.conformance.drivers.base import iso
+from tests.conformance.drivers.base import HALFWAY, iso
 from tests.conformance.drivers.qwen import Qwen
 from tests.run.hooks import Hooks
 from tests.support.daemon import QUICK, DaemonProcess
@@ -51,7 +51,7 @@ def origins(session):
 def test_only_the_terminal_that_was_woken_takes_the_message_and_only_once(open_terminal, tmp_path):
     (file := tmp_path / "input").touch()
     woken, other = (open_terminal(f"--input-file={file}") for _ in range(2))
-    woken.stop()
+    woken.stop(HALFWAY)
     assert json.loads(wait_for(file.read_text)) == {"type": "submit", "text": WAKE_UP}
     assert other.prompt(WAKE_UP)["decision"] == "block"
     assert "Write the parser" in woken.prompt(WAKE_UP)["hookSpecificOutput"]["additionalContext"]
@@ -62,7 +62,7 @@ def test_only_the_terminal_that_was_woken_takes_the_message_and_only_once(open_t
 def test_a_message_whose_hook_has_given_up_is_not_called_delivered(open_terminal, tmp_path):
     (file := tmp_path / "input").touch()
     session = open_terminal("--input-file", file)
-    session.stop()
+    session.stop(HALFWAY)
     wait_for(file.read_text)
     session.delay = 2.5
     assert session.prompt(WAKE_UP) == {}
@@ -74,7 +74,7 @@ def test_nothing_but_an_ordinary_file_is_written_to(open_terminal, tmp_path, mak
     (tmp_path / "kept").touch()
     make(tmp_path / "input")
     session = open_terminal("--input-file", tmp_path / "input")
-    session.stop()
+    session.stop(HALFWAY)
     team = session.member()["team"]
     assert "input_file" in session.daemon.wait_for_record("delivery", team=team)["reason"]
     assert (tmp_path / "kept").read_text() == ""
@@ -82,7 +82,7 @@ def test_nothing_but_an_ordinary_file_is_written_to(open_terminal, tmp_path, mak
 
 def test_a_terminal_without_an_input_file_is_escalated(open_terminal, daemon):
     session = open_terminal()
-    assert session.stop() is None
+    assert session.stop(HALFWAY) is None
     daemon.wait_for_record("escalate", team=session.member()["team"], reason="undeliverable")
 
 
@@ -104,7 +104,7 @@ def test_what_another_stop_hook_goes_on_with_is_not_a_persons_prompt(open_termin
 def test_a_subagent_in_the_background_holds_its_parent_and_opens_no_turn(open_terminal):
     session = open_terminal()
     session.hook("SubagentStart", agent_id="helper")
-    session.stop()
+    session.stop(HALFWAY)
     session.call("todo_write", {"todos": []}, {})
     assert (session.member()["hold"], session.agenda()) == ("background_work", ["Write the parser"])
     session.hook("SubagentStop", agent_id="helper")

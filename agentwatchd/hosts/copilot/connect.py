@@ -51,8 +51,11 @@ def checks(site: Site, _live: Mapping[str, Any]) -> Iterator[Check]:
 
 
 def advice(_site: Site) -> Iterator[str]:
-    yield "Sessions are nudged under `agentwatchd run`, or with hosts.copilot.nudge_at_stop = true."
-    yield f"If you turn that on, start Copilot with --allow-tool={SERVER_NAME}, or it asks before a report."
+    yield (
+        "An idle session cannot be woken. It is nudged as its turn ends,"
+        " under `agentwatchd keep-going` or `run`, or always with hosts.copilot.nudge_at_stop = true."
+    )
+    yield f"In a team, start Copilot with --allow-tool={SERVER_NAME}, or it asks before a report."
 
 
 RECIPE = Recipe(

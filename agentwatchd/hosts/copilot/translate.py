@@ -1,4 +1,4 @@
-"""Copilot CLI's hooks and transcript rows as observations, and an answer as a hook's reply. No I/O."""
+"""Copilot CLI's hooks as observations, and an answer as a hook's reply. No I/O."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,10 +8,10 @@ from pydantic import BaseModel
 
 from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.core.model.names import Name
+from agentwatchd.hosts.copilot.transcript import prompt
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
 from agentwatchd.sessions.bare_hooks import BareHook, dialog, next_step
-from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.view import SessionView
 
 # Two of the events keep their camelCase payloads, however they are spelt in the hooks file.
@@ -24,17 +24,7 @@ _SNAKE_CASE = {
 # Only a refused permission ends the turn. A call that is refused earlier never gets that far.
 _ASK_PERMISSION = ("Bash", "Write", "Edit")
 _SHELL_ID = re.compile(r"<shellId: \S+")  # New for every command.
-_PROMPTED = "userPromptSubmitted"  # Its `user.message` is written only when every hook has answered.
-_MILESTONES = (
-    _PROMPTED,
-    "user.message",
-    "assistant.turn_start",
-    "assistant.message",
-    "permission.requested",
-    "session.error",
-    "abort",
-)
-_ANSWERED = "permission.completed"
+_BAD_EXIT = re.compile(r"with exit code -?[1-9]\d*>\s*$")
 
 
 class ToolResult(BaseModel):
@@ -42,6 +32,8 @@ class ToolResult(BaseModel):
 
 
 class CopilotHook(BareHook):
+    initial_prompt: str = ""
+    agent_type: str = ""
     agent_id: Name | None = None
     parent_agent_id: Name | None = None
     tool_result: ToolResult = ToolResult()
@@ -61,62 +53,49 @@ def in_common_form(payload: Json) -> Json:
 
 
 def translate(
-    hook: CopilotHook, call_id: Callable[[str, object], str], words: str | None, session: SessionView
+    hook: CopilotHook,
+    call_id: Callable[[str, object], str],
+    end: seen.Observation | None,
+    session: SessionView,
 ) -> Iterator[seen.Observation]:
+    """`end` is how the transcript says that the turn ended."""
     match hook.event:
         case "SessionStart":
-            yield seen.Started()
+            yield seen.Started(resumed=hook.source == "resume" and not hook.initial_prompt)
         case "UserPromptSubmit":
-            yield seen.Prompt(
-                hook.prompt, "host" if hook.prompt.startswith("<system_notification>") else "person"
-            )
+            yield prompt(hook.prompt)
         case "PreToolUse":
             # No hook marks a model call, but the calls of one reply carry one timestamp.
             if hook.at not in (*session.recent_steps, *session.calls.values()):
                 yield from next_step(session)
             yield seen.CallStarted(call_id(hook.tool_name, hook.tool_input), hook.tool_name)
-        case "permissionRequest":  # Also sent for what is allowed without asking.
-            yield seen.Output()
+            if hook.tool_name == "exit_plan_mode":  # Its dialog sends no notification.
+                yield from dialog(session, "question")
         case "PostToolUse" | "PostToolUseFailure":
-            result = [_SHELL_ID.sub("", hook.tool_result.text_result_for_llm), hook.error]
             yield seen.DialogClosed()
-            yield seen.CallFinished(
-                call_id(hook.tool_name, hook.tool_input), hook.tool_name, hook.tool_input, result
-            )
+            yield _finished(hook, call_id(hook.tool_name, hook.tool_input))
         case "Notification" if hook.notification_type == "permission_prompt":
             yield from dialog(session, "permission")
         case "Notification" if hook.notification_type == "elicitation_dialog":
             yield from dialog(session, "question")
-        case "Stop" if not session.parent:
-            yield seen.Stopped(words, takes_nudge=True)
         case "Stop" | "SessionEnd":
-            yield seen.Ended()
+            if end:
+                yield end
+            if session.parent or hook.event == "SessionEnd":
+                yield seen.Ended()
 
 
-def unannounced(session: SessionView, rows: list[Json]) -> Iterator[seen.Observation]:
-    kind, data = _latest(rows)
-    if not session.turn_open:
-        if session.ending == "unclear" and (words := final_reply(rows)) is not None:  # They came after Stop.
-            yield seen.Stopped(words)
-    elif kind == "abort":
-        yield seen.Interrupted(with_subagents=True)
-    elif kind == "session.error":
-        code = " ".join(str(data.get(key) or "") for key in ("errorType", "errorCode")).strip()
-        status = int(given) if (given := str(data.get("statusCode"))[:3]).isdecimal() else None
-        yield seen.Failed(ProviderError(str(data.get("message", "")), code, status))
-    elif kind == _ANSWERED and session.dialogs:
-        yield seen.DialogClosed()
-
-
-def final_reply(rows: list[Json]) -> str | None:
-    kind, data = _latest(rows)
-    return (
-        str(data.get("content", "")) if kind == "assistant.message" and not data.get("toolRequests") else None
-    )
+def _finished(hook: CopilotHook, call: str) -> seen.CallFinished:
+    said = hook.tool_result.text_result_for_llm
+    failed = hook.event == "PostToolUseFailure" or bool(_BAD_EXIT.search(said[-100:]))
+    result = [_SHELL_ID.sub("", said), hook.error]
+    return seen.CallFinished(call, hook.tool_name, hook.tool_input, result, failed=failed, takes_warning=True)
 
 
 def reply(hook: CopilotHook, answer: Halt | Nudge | Warn) -> Json:
-    if not isinstance(answer, Halt):
+    if isinstance(answer, Warn):
+        return {"additionalContext": answer.text}
+    if isinstance(answer, Nudge):
         return {"decision": "block", "reason": answer.text}
     message = halt_message(answer)
     match hook.event:
@@ -127,19 +106,3 @@ def reply(hook: CopilotHook, answer: Halt | Nudge | Warn) -> Json:
         case "PreToolUse" if hook.tool_name not in _ASK_PERMISSION:
             return {"permissionDecision": "deny", "permissionDecisionReason": f"Stop now. {message}"}
     return {}
-
-
-def _latest(rows: list[Json]) -> tuple[str, Json]:
-    """The main agent's last milestone. Esc at a dialog writes `abort` and the answer in either order."""
-    answered = False
-    for row in rows:
-        kind, data = row.get("type"), row.get("data")
-        if kind == "hook.start" and isinstance(data, dict):
-            kind = data.get("hookType")
-        if kind == _ANSWERED:
-            answered = True
-        elif kind in _MILESTONES and isinstance(data, dict):
-            if row.get("agentId") and kind != "permission.requested":
-                continue
-            return (_ANSWERED if answered and kind == "permission.requested" else kind), data
-    return "", {}

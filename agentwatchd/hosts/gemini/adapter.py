@@ -1,5 +1,6 @@
 """What the hooks leave out, from the transcript and the process."""
 
+import json
 import os
 import time
 from collections.abc import Iterator
@@ -7,35 +8,71 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import anyio
 import psutil
 
 from agentwatchd.hosts.gemini.spec import HOOK_EVENTS, TRAITS
-from agentwatchd.hosts.gemini.translate import GeminiHook, reply, translate, unannounced_end
+from agentwatchd.hosts.gemini.transcript import ROW_READER, last_reply, missed_stop, unannounced_end
+from agentwatchd.hosts.gemini.translate import Context, GeminiHook, reply, translate
 from agentwatchd.sessions import observations as seen
-from agentwatchd.sessions.adapter import Json
-from agentwatchd.sessions.bare_hooks import BareHookAdapter
+from agentwatchd.sessions.adapter import HostContext, Json
+from agentwatchd.sessions.bare_hooks import STOP_WAIT, BareHookAdapter
+from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.hooks import Arrival
+from agentwatchd.sessions.recent import Recent
 from agentwatchd.sessions.updates import Report
 from agentwatchd.sessions.view import SessionView
+
+_ERROR_REPORTS = "gemini-client-error-Turn.run-*.json"
 
 
 class Gemini(BareHookAdapter[GeminiHook]):
     model, events, stop_event, tool_prefix = GeminiHook, HOOK_EVENTS, "AfterAgent", TRAITS.tool_prefix
-    reply = staticmethod(reply)
+    row_reader, reply = ROW_READER, staticmethod(reply)
+
+    def __init__(self, context: HostContext) -> None:
+        super().__init__(context)
+        self._sent_back: Recent[tuple[str, int | None], bool] = Recent()  # By session and process.
 
     async def updates(self, hook: GeminiHook, arrival: Arrival) -> list[Report]:
         transcript = None if self.context.replaying else _transcript(hook)
-        rows = await self.rows(transcript) if hook.event == self.stop_event else []
         sighting = self.sighting(hook, arrival.origin, transcript)
-        return [arrival.report(sighting, partial(translate, hook, self.call_id, rows))]
+        process, key = self.process_of(hook, arrival.origin), (hook.session, arrival.origin.pid)
+        rows = (
+            await self.rows(transcript) if hook.event in ("BeforeAgent", "AfterAgent", "SessionEnd") else []
+        )
+        context = Context(rows, process.arguments if process else (), None, self._sent_back.get(key, False))
+        if hook.event == "AfterAgent":
+            self._sent_back[key] = hook.stop_hook_active
+        known = self.tracker.session(hook.session) if hook.event == "SessionEnd" else None
+        if known and known.turn_open and known.headless and process and not last_reply(known, rows):
+            error = await anyio.to_thread.run_sync(_reported_error, process.id.pid, known.heard_at)
+            context = context._replace(error=error)
+        return await self.reports(hook, arrival, sighting, partial(translate, hook, self.call_id, context))
+
+    def transcripts(self, session_id: str, transcript: Path) -> Iterator[Path]:
+        yield transcript
+        yield from transcript.with_name(session_id).glob("*.jsonl")
 
     def unannounced(self, session: SessionView, rows: list[Json]) -> Iterator[seen.Observation]:
-        if end := unannounced_end(session, rows):
+        now = self.tracker.now()
+        if end := unannounced_end(session, rows) or missed_stop(session, rows, before=now - STOP_WAIT):
             yield end
         elif session.process and session.dialogs:
-            age = self.tracker.now() - max(session.dialogs.values())
+            age = now - max(session.dialogs.values())
             if _runs_a_command_younger_than(session.process.pid, age):
                 yield seen.DialogClosed()
+
+
+def _reported_error(host: int, since: float) -> ProviderError | None:
+    """A headless process leaves its provider's error only in a report, in its temporary directory."""
+    with suppress(psutil.Error, OSError, ValueError, LookupError, TypeError):
+        env = psutil.Process(host).environ()
+        folder = env.get("TMPDIR") or env.get("TMP") or env.get("TEMP") or "/tmp"
+        newest = max(Path(folder).glob(_ERROR_REPORTS))  # The names end in the time.
+        if newest.is_file() and newest.stat().st_mtime >= since - 0.05:  # A file's clock is coarse.
+            return ProviderError(str(json.loads(newest.read_bytes())["error"]["message"]))
+    return None
 
 
 def _runs_a_command_younger_than(host: int, age: float) -> bool:

@@ -67,7 +67,10 @@ def checks(site: Site, _live: Mapping[str, Any]) -> Iterator[Check]:
 
 def advice(_site: Site) -> Iterator[str]:
     yield "Gemini CLI runs hooks only in folders that you have trusted."
-    yield "Sessions are nudged under `agentwatchd run`, or with hosts.gemini.nudge_at_stop = true."
+    yield (
+        "An idle session cannot be woken. It is nudged as its turn ends,"
+        " under `agentwatchd keep-going` or `run`, or always with hosts.gemini.nudge_at_stop = true."
+    )
 
 
 RECIPE = Recipe(

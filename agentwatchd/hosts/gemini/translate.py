@@ -1,23 +1,25 @@
-"""Gemini CLI's hooks and transcript rows as observations, and an answer as a hook's reply. No I/O."""
+"""Gemini CLI's hooks as observations, and an answer as a hook's reply. No I/O."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from datetime import datetime
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from agentwatchd.core.model.decisions import Halt, Nudge, Warn
+from agentwatchd.hosts.gemini.transcript import last_words, unannounced_end, was_sent_back
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
-from agentwatchd.sessions.bare_hooks import BareHook, dialog, next_step
+from agentwatchd.sessions.bare_hooks import BareHook, dialog, next_step, warning_context
 from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.view import SessionView
 
-_CAN_HALT = ("BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool")
+_CAN_HALT = ("BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent")
 _SUBAGENT_CALL = "invoke_agent:"
 _PROCESS_ID = re.compile(r"^(Process Group PGID|Background PIDs): .*$", re.MULTILINE)  # New each time.
+_BAD_EXIT = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
+_PLAN_FILE = re.compile(r"/\.gemini/tmp/[^\s\"]*/plans/")
+_NOT_WHILE_PLANNING = ("run_shell_command", "write_todos")
 
 
 class ToolResponse(BaseModel):
@@ -31,16 +33,27 @@ class GeminiHook(BareHook):
     tool_response: ToolResponse = ToolResponse()
 
 
+class Context(NamedTuple):
+    """What a hook leaves out."""
+
+    rows: list[Json]  # The transcript's last, newest first.
+    arguments: Sequence[str] = ()  # The process's.
+    error: ProviderError | None = None  # The one that a headless process exits on.
+    sent_back: bool = False  # The last turn was one that a stop hook had asked for.
+
+
 def translate(
-    hook: GeminiHook, call_id: Callable[[str, object], str], rows: list[Json], session: SessionView
+    hook: GeminiHook, call_id: Callable[[str, object], str], context: Context, session: SessionView
 ) -> Iterator[seen.Observation]:
     # Subagents report under their parent's id. Counted as its steps, several at once would be a storm.
     delegating = any(call.startswith(_SUBAGENT_CALL) for call in session.calls)
     match hook.event:
         case "SessionStart":
-            yield seen.Started()
-        case "BeforeAgent":
-            yield seen.Prompt(hook.prompt)
+            yield seen.Started(resumed=hook.source == "resume")
+            yield seen.Mode(planning="--approval-mode plan" in " ".join(context.arguments).replace("=", " "))
+        case "BeforeAgent":  # Only the terminal app records that a stop hook's reason is the prompt.
+            by_hook = context.sent_back if session.headless else was_sent_back(session, context.rows)
+            yield seen.Prompt(hook.prompt, "host" if by_hook else "person")
         case "BeforeModel":
             yield from [seen.Output()] if delegating else next_step(session)
         case "BeforeTool":
@@ -48,49 +61,51 @@ def translate(
         case "AfterTool":
             if not delegating:
                 yield from _todos(hook.tool_name, hook.tool_response)
-            result = hook.tool_response.llmContent
-            result = _PROCESS_ID.sub("", result) if isinstance(result, str) else result
+                yield from _mode(hook)
             yield seen.DialogClosed()
-            yield seen.CallFinished(
-                call_id(hook.tool_name, hook.tool_input), hook.tool_name, hook.tool_input, result
-            )
+            yield _finished(hook, call_id(hook.tool_name, hook.tool_input))
         case "Notification" if hook.notification_type == "ToolPermission":
             asking = any(call.startswith("ask_user:") for call in session.calls)
             yield from dialog(session, "question" if asking else "permission")
-        case "AfterAgent":  # It also follows a provider's error.
-            yield unannounced_end(session, rows) or seen.Stopped(_last_words(hook, rows), takes_nudge=True)
+        case "AfterAgent":  # At a terminal it also follows a provider's error.
+            words = last_words(hook.prompt_response, context.rows)
+            yield unannounced_end(session, context.rows) or seen.Stopped(words, takes_nudge=True)
         case "SessionEnd":
+            if context.error:
+                yield seen.Failed(context.error)
             yield seen.Ended()
 
 
-def unannounced_end(session: SessionView, rows: list[Json]) -> seen.Observation | None:
-    """The transcript has only the words that were on the screen."""
-    for row in rows if session.turn_open else ():
-        kind, words = row.get("type"), str(row.get("content"))
-        if kind == "info" and words == "Request cancelled." and _is_since(row, session.heard_at):
-            return seen.Interrupted()
-        if kind == "error" and "API Error" in words and _is_since(row, session.heard_at):
-            return seen.Failed(ProviderError(words))
-    return None
-
-
 def reply(hook: GeminiHook, answer: Halt | Nudge | Warn) -> Json:
-    if not isinstance(answer, Halt):
+    if isinstance(answer, Warn):
+        return warning_context(hook, answer)
+    if isinstance(answer, Nudge):
         return {"decision": "deny", "reason": answer.text}
     return {"continue": False, "stopReason": halt_message(answer)} if hook.event in _CAN_HALT else {}
 
 
-def _last_words(hook: GeminiHook, rows: list[Json]) -> str:
-    """`prompt_response` joins the words of every step. Only the transcript shows where the last begin."""
-    last = next((row.get("content") for row in rows if row.get("type") == "gemini"), None)
-    is_this_turns = isinstance(last, str) and hook.prompt_response.rstrip().endswith(last.rstrip())
-    return str(last) if is_this_turns else hook.prompt_response
+def _finished(hook: GeminiHook, call: str) -> seen.CallFinished:
+    result, failed = hook.tool_response.llmContent, bool(hook.tool_response.error)
+    if hook.tool_name == "run_shell_command" and isinstance(result, str):
+        result, failed = _PROCESS_ID.sub("", result), failed or bool(_BAD_EXIT.search(result[-500:]))
+    waits = hook.tool_name == "read_background_output"
+    return seen.CallFinished(call, hook.tool_name, hook.tool_input, result, waits, failed, takes_warning=True)
 
 
-def _is_since(row: Json, moment: float) -> bool:
-    with suppress(ValueError, OverflowError):
-        return datetime.fromisoformat(str(row.get("timestamp"))).timestamp() >= moment
-    return False
+def _mode(hook: GeminiHook) -> Iterator[seen.Mode]:
+    """No hook names the mode, but some tools work only inside plan mode, and some only outside it."""
+    tool, result = hook.tool_name, hook.tool_response.llmContent
+    said = result[:1000] if isinstance(result, str) else ""
+    if hook.tool_response.error:
+        return
+    if tool == "exit_plan_mode":
+        yield seen.Mode(planning=not said.startswith("Plan approved"))
+    elif tool == "enter_plan_mode":
+        yield seen.Mode(planning=said.startswith("Switching to Plan mode"))
+    elif tool in _NOT_WHILE_PLANNING:
+        yield seen.Mode(planning=False)
+    elif tool == "write_file" and _PLAN_FILE.search(said.partition("\n")[0]):
+        yield seen.Mode(planning=True)
 
 
 def _todos(tool: str, response: ToolResponse) -> Iterator[seen.Todos]:

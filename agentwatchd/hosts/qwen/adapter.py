@@ -3,30 +3,33 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 import anyio
 
 from agentwatchd.dispatch.channel import Channel, Target
-from agentwatchd.hosts.qwen.channel import WAKE_UP, InputFile, Waiting, input_file_of
+from agentwatchd.hosts.qwen.channel import WAKE_UP, InputFile, Waiting, input_file_of, named_input_file
 from agentwatchd.hosts.qwen.spec import HOOK_EVENTS, TRAITS
-from agentwatchd.hosts.qwen.translate import Earlier, QwenHook, last_error, missed_stop, reply, translate
+from agentwatchd.hosts.qwen.transcript import ROW_READER, last_error, missed_stop
+from agentwatchd.hosts.qwen.translate import Earlier, QwenHook, reply, translate
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import HostContext, Json
-from agentwatchd.sessions.bare_hooks import BareHookAdapter
+from agentwatchd.sessions.bare_hooks import STOP_WAIT, BareHookAdapter
 from agentwatchd.sessions.hooks import FORWARDER_WAITS, Arrival
 from agentwatchd.sessions.origin import HookOrigin
+from agentwatchd.sessions.processes import has_exited, identify
 from agentwatchd.sessions.recent import Recent
 from agentwatchd.sessions.updates import Report
 from agentwatchd.sessions.view import SessionView
 
 FAILURE_WAIT = 0.3  # `StopFailure` and the idle hook are sent together, and neither is awaited.
-STOP_WAIT = 2.0  # From a turn's last words to its `Stop`, on a busy machine.
+_DRIVEN = ("--acp", "--experimental-acp", "--input-format")  # Another program sends prompt after prompt.
 
 
 class Qwen(BareHookAdapter[QwenHook]):
     model, events, tool_prefix = QwenHook, HOOK_EVENTS, TRAITS.tool_prefix
-    reply = staticmethod(reply)
+    row_reader, reply = ROW_READER, staticmethod(reply)
 
     def __init__(self, context: HostContext) -> None:
         super().__init__(context)
@@ -51,6 +54,14 @@ class Qwen(BareHookAdapter[QwenHook]):
         known, key = self.tracker.session(hook.session), (hook.session, arrival.origin.pid)
         was_at_screen = bool(known and known.process and known.process.pid == key[1] and not known.headless)
         earlier = self._earlier.get(key) or Earlier(has_screen=was_at_screen or self.context.replaying)
+        process = self.process_of(hook, arrival.origin)
+        arguments = process.arguments if process else []
+        if any(word.startswith(_DRIVEN) for word in arguments):
+            earlier = earlier._replace(stopping=False)
+        if process and (pid := hook.background_shell) and (shell := identify(pid)):
+            earlier = earlier._replace(shells=earlier.shells | {shell})
+        elif hook.event == "Stop":
+            earlier = earlier._replace(shells=frozenset(filterfalse(has_exited, earlier.shells)))
         self._earlier[key] = now = earlier.after(hook)
         if hook.falls_idle and known and known.turn_open and not self.context.replaying:
             await anyio.sleep(FAILURE_WAIT)
@@ -58,7 +69,9 @@ class Qwen(BareHookAdapter[QwenHook]):
         sighting = self.sighting(hook, arrival.origin, transcript)
         if not now.has_screen:  # `qwen "a prompt"` is headless, even at a terminal.
             sighting = replace(sighting, headless=True)
-        return [arrival.report(sighting, partial(translate, hook, earlier, self.call_id))]
+        elif not sighting.headless and named_input_file(arguments):
+            sighting = replace(sighting, wakeable=True)
+        return await self.reports(hook, arrival, sighting, partial(translate, hook, earlier, self.call_id))
 
     def unannounced(self, session: SessionView, rows: list[Json]) -> Iterator[seen.Observation]:
         return missed_stop(session, rows, before=self.tracker.now() - STOP_WAIT)

@@ -53,10 +53,14 @@ class InputFile(Channel):
 def input_file_of(session: SessionView) -> Path | None:
     if session.headless or session.process is None or has_exited(session.process):
         return None
-    options = takewhile(lambda word: word != "--", arguments_of(session.process.pid))
-    words = [part for word in options for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    named = dict(pairwise(words)).get("--input-file")
+    named = named_input_file(arguments_of(session.process.pid))
     return Path(session.cwd or "/", named) if named else None
+
+
+def named_input_file(arguments: list[str]) -> str | None:
+    options = takewhile(lambda word: word != "--", arguments)
+    words = [part for word in options for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    return dict(pairwise(words)).get("--input-file")
 
 
 def _append_wake_up(path: Path) -> None:

@@ -52,7 +52,10 @@ def checks(site: Site, _live: Mapping[str, Any]) -> Iterator[Check]:
 
 def advice(_site: Site) -> Iterator[str]:
     yield 'An idle session can be nudged only if you start it with: qwen --input-file "$(mktemp)"'
-    yield "Others are nudged under `agentwatchd run`, or with hosts.qwen.nudge_at_stop = true."
+    yield (
+        "Any other is nudged as its turn ends,"
+        " under `agentwatchd keep-going` or `run`, or always with hosts.qwen.nudge_at_stop = true."
+    )
 
 
 RECIPE = Recipe(

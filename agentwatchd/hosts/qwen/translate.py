@@ -1,4 +1,4 @@
-"""Qwen Code's hooks and transcript rows as observations, and an answer as a hook's reply. No I/O.
+"""Qwen Code's hooks as observations, and an answer as a hook's reply. No I/O.
 
 `UserPromptSubmit` comes before every model call, with an empty prompt where the call carries tool results.
 No hook tells of Esc, but the terminal app says when it falls idle, and then a turn is still open.
@@ -6,21 +6,26 @@ No hook tells of Esc, but the terminal app says when it falls idle, and then a t
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
+from pydantic import BaseModel
 
 from agentwatchd.core.model.decisions import Halt, Nudge, Warn
+from agentwatchd.core.model.events import ProcessId
 from agentwatchd.core.model.names import Name
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
-from agentwatchd.sessions.bare_hooks import BareHook, dialog, next_step
+from agentwatchd.sessions.bare_hooks import BareHook, dialog, next_step, warning_context
 from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.view import SessionView
 
 _SUBAGENT_CALL = "agent:"
-_PROCESS_ID = re.compile(r"^Process Group PGID: .*$", re.MULTILINE)  # New for every command.
+# New for every command; and the command's own text, which would hide that many fail in the same way.
+_NOISE = re.compile(
+    r"^Process Group PGID: .*$|\bbg_[0-9a-f]{8}\b|\ACommand: (?s:.*?)\nDirectory:", re.MULTILINE
+)
+_BAD_EXIT = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
+_BACKGROUND_SHELL = re.compile(r"Background shell started\.\nid: \S+\npid: (\d{1,9})\n")
 _STATUS = re.compile(r"([45]\d\d) ")  # An error's text begins with it.
 _NO_WORDS = "[no response text]"
 _MAX_SUBAGENTS = 100
@@ -33,7 +38,7 @@ class ToolResponse(BaseModel):
 
 
 class QwenHook(BareHook):
-    source: str = ""
+    permission_mode: str = ""
     agent_id: Name | None = None
     tool_response: ToolResponse = ToolResponse()
     error: str = ""
@@ -45,26 +50,22 @@ class QwenHook(BareHook):
         return self.notification_type == "idle_prompt"
 
     @property
+    def background_shell(self) -> int | None:
+        """The process that its call has left running."""
+        said = self.tool_response.llmContent if self.tool_name == "run_shell_command" else None
+        found = _BACKGROUND_SHELL.match(said) if isinstance(said, str) else None
+        return int(found[1]) if found else None
+
+    @property
     def opens_session(self) -> bool:
         return self.event == "SessionStart" and self.source != "compact"
-
-
-class _Part(BaseModel):
-    text: str = ""
-    thought: bool = False
-    functionCall: Any = None
-
-
-class _Reply(BaseModel):
-    type: Literal["assistant"]
-    timestamp: AwareDatetime
-    parts: list[_Part] = Field(validation_alias=AliasPath("message", "parts"))
 
 
 class Earlier(NamedTuple):
     """What a session's earlier hooks told, and the journal does not keep."""
 
     subagents: frozenset[str | None] = frozenset()
+    shells: frozenset[ProcessId] = frozenset()  # In the background.
     stopping: bool = False  # It is past `Stop` and not yet idle, so a prompt is some stop hook's.
     has_screen: bool = False  # Only the terminal app says that it starts, or falls idle.
 
@@ -91,7 +92,10 @@ def translate(
 ) -> Iterator[seen.Observation]:
     match hook.event:
         case "SessionStart" if hook.opens_session:
-            yield seen.Started()
+            yield seen.Started(resumed=hook.source in ("resume", "branch"))
+            yield from _mode(hook)
+        case "SessionStart":
+            yield seen.Compacted()
         case "UserPromptSubmit":
             if hook.prompt:
                 yield seen.Prompt(hook.prompt, "host" if earlier.stopping else "person")
@@ -99,6 +103,8 @@ def translate(
                 yield from _unprompted_turn(session)
             yield from next_step(session)
         case "PermissionRequest":
+            if hook.tool_name == "exit_plan_mode":
+                yield seen.Mode(planning=True)
             yield from dialog(session, "question" if hook.tool_name == "ask_user_question" else "permission")
         case "PreToolUse" | "PostToolUse" | "PostToolUseFailure" if (
             session.turn_open or not earlier.subagents
@@ -107,7 +113,9 @@ def translate(
         case "Stop":
             yield from _unprompted_turn(session)
             words = hook.last_assistant_message.removeprefix(_NO_WORDS)
-            yield seen.Stopped(words, background=len(earlier.subagents), takes_nudge=True)
+            # A headless process would not wait for its shells.
+            background = len(earlier.subagents) + (0 if session.headless else len(earlier.shells))
+            yield seen.Stopped(words, background=background, takes_nudge=True)
         case "StopFailure":
             status = _STATUS.match(hook.error_details)
             yield seen.Failed(ProviderError(hook.error_details, status=int(status[1]) if status else None))
@@ -126,45 +134,34 @@ def _unprompted_turn(session: SessionView) -> Iterator[seen.Observation]:
 
 
 def _call(hook: QwenHook, call: str, session: SessionView) -> Iterator[seen.Observation]:
+    delegating = any(each.startswith(_SUBAGENT_CALL) for each in session.calls)  # They use their parent's id.
     if hook.event == "PreToolUse":
         yield from _unprompted_turn(session)
         yield seen.DialogClosed()
         yield seen.CallStarted(call, hook.tool_name)
         return
-    delegating = any(each.startswith(_SUBAGENT_CALL) for each in session.calls)  # They use their parent's id.
+    if not delegating:
+        yield from _mode(hook)
     match hook.tool_input:
         case {"todos": list(items)} if hook.tool_name == "todo_write" and not (hook.error or delegating):
             listed = (item for item in items if isinstance(item, dict))
             yield seen.Todos([(item.get("content", ""), item.get("status")) for item in listed])
-    result = hook.error or hook.tool_response.llmContent
-    result = _PROCESS_ID.sub("", result) if isinstance(result, str) else result
-    yield seen.CallFinished(call, hook.tool_name, hook.tool_input, result)
+    result, failed = hook.error or hook.tool_response.llmContent, hook.event == "PostToolUseFailure"
+    if hook.tool_name == "run_shell_command" and isinstance(result, str):
+        result, failed = _NOISE.sub("", result), failed or bool(_BAD_EXIT.search(result[-500:]))
+    yield seen.CallFinished(call, hook.tool_name, hook.tool_input, result, failed=failed, takes_warning=True)
 
 
-def missed_stop(session: SessionView, rows: list[Json], before: float) -> Iterator[seen.Stopped]:
-    """The end of a turn whose `Stop` did not reach the daemon, if its last words are older than `before`."""
-    last = next((row for row in rows if row.get("type") != "system"), None)
-    with suppress(ValidationError):
-        said = _Reply.model_validate(last)
-        is_final = not (session.calls or any(part.functionCall for part in said.parts))
-        if session.turn_open and is_final and session.heard_at <= said.timestamp.timestamp() < before:
-            yield seen.Stopped("".join(part.text for part in said.parts if not part.thought))
-
-
-def last_error(rows: list[Json]) -> ProviderError | None:
-    """The provider's error at the very end of a transcript, whose rows come newest first."""
-    match rows:
-        case [{"systemPayload": {"uiEvent": {"event.name": "qwen-code.api_error", **event}}}, *_]:
-            status = event.get("status_code")
-            return ProviderError(
-                str(event.get("error_message")), status=status if type(status) is int else None
-            )
-    return None
+def _mode(hook: QwenHook) -> Iterator[seen.Mode]:
+    if hook.permission_mode:
+        yield seen.Mode(planning=hook.permission_mode == "plan")
 
 
 def reply(hook: QwenHook, answer: Halt | Nudge | Warn) -> Json:
     """A halt must not answer `Stop`, where even `continue: false` makes Qwen Code go on."""
-    if not isinstance(answer, Halt):
+    if isinstance(answer, Warn):
+        return warning_context(hook, answer)
+    if isinstance(answer, Nudge):
         return {"decision": "block", "reason": answer.text}
     if hook.event == "PreToolUse":
         denial = {"permissionDecision": "deny", "permissionDecisionReason": halt_message(answer)}

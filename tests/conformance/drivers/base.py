@@ -13,6 +13,8 @@ from pathlib import Path
 
 from tests.support.waiting import wait_for
 
+HALFWAY = "Step one is done. Now I will do step two."
+
 
 def iso(at=None):
     return datetime.fromtimestamp(at or time.time(), UTC).isoformat(timespec="milliseconds")
@@ -24,13 +26,20 @@ def append(path, *rows):
         file.write("".join(json.dumps(row) + "\n" for row in rows))
 
 
+def added_context(reply):
+    return reply.get("hookSpecificOutput", {}).get("additionalContext")
+
+
 class Driver:
     """One process of a host, with one session, as the daemon sees it. Each host's driver adds:
 
     start(resumed)       the session opens
     prompt(text)         a turn begins; gives the daemon's answer
     tool(command, ...)   one model step with a shell call; `output` is its result, `saying` the model's words
+                         and `failed` says that it exits with 1; gives the warning that the model would read
     todos({title: status})
+    spend(tokens)        a model call with that much input and no output, told as often as the host tells it
+    plan()               the person switches to plan mode
     stop(words)          the turn ends; gives the nudge that the host would go on with, or None
     fail(status)         the turn ends on the provider's HTTP error
     escape()             the person interrupts the turn
@@ -44,12 +53,12 @@ class Driver:
     run_refuses_terminal = False
     nudges_at_stop_by_choice = False  # It has the setting `nudge_at_stop`, which the suite turns on.
 
-    def __init__(self, daemon, *, run="", member="", session=None):
+    def __init__(self, daemon, *, run="", member="", session=None, cwd="/src/shop"):
         self.daemon, self.run, self.wanted = daemon, run, member
         self.id = session or str(uuid.uuid4())
         self.at_terminal = self.has_terminal and not run
         self.home = daemon.folder / f".{self.host}"
-        self.cwd = "/src/shop"
+        self.cwd = cwd
         self.cleanup = ExitStack()
         self.process = self._spawn()
 
@@ -87,6 +96,9 @@ class Driver:
         self.goodbye()
         self.kill()
 
+    def wait_until_connected(self):
+        """After the daemon's restart, for a host that holds a connection."""
+
     def finish_a_turn(self):
         self.prompt()
         self.stop()
@@ -102,6 +114,14 @@ class Driver:
     def member(self):
         started = self.wait_for("session_started")
         return self.daemon.member(started["team"], started["member"])
+
+    def decisions(self, kind, **fields):
+        """About its member."""
+        started = self.wait_for("session_started")
+        return self.daemon.records(kind, team=started["team"], member=started["member"], **fields)
+
+    def wait_for_decision(self, kind, **fields):
+        return wait_for(lambda: self.decisions(kind, **fields), what=f"{kind} {fields}")[0]
 
     def agenda(self):
         return sorted(item["subject"] for item in self.member()["agenda"])
@@ -158,5 +178,5 @@ class HookedDriver(Driver):
         """The two hooks around a call, in the form that several hosts have from Claude Code."""
         call = {"tool_name": tool, "tool_input": given, "tool_use_id": f"call_{uuid.uuid4().hex}"}
         self.hook("PreToolUse", **call)
-        self.hook("PostToolUse", **call, tool_response=result)
+        self.last_reply = self.hook("PostToolUse", **call, tool_response=result)
         return call

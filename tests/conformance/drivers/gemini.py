@@ -2,7 +2,7 @@
 
 import uuid
 
-from tests.conformance.drivers.base import HookedDriver, append, iso
+from tests.conformance.drivers.base import HookedDriver, added_context, append, iso
 
 
 class Gemini(HookedDriver):
@@ -14,10 +14,10 @@ class Gemini(HookedDriver):
     def transcript(self):
         return self.home / "tmp" / "shop" / "chats" / f"session-{self.id}.jsonl"
 
-    def _write(self, kind, content):
-        append(
-            self.transcript, {"id": str(uuid.uuid4()), "timestamp": iso(), "type": kind, "content": content}
-        )
+    def _write(self, kind, content, **fields):
+        row = {"id": str(uuid.uuid4()), "timestamp": iso(), "type": kind, "content": content, **fields}
+        append(self.transcript, row)
+        return row
 
     def _say(self, words):
         self.hook("BeforeModel")
@@ -33,10 +33,19 @@ class Gemini(HookedDriver):
     def _step(self, tool, given, result, saying=""):
         self._say(saying)
         self.hook("BeforeTool", tool_name=tool, tool_input=given)
-        self.hook("AfterTool", tool_name=tool, tool_input=given, tool_response=result)
+        return self.hook("AfterTool", tool_name=tool, tool_input=given, tool_response=result)
 
-    def tool(self, command="ls", output="", saying=""):
-        self._step("run_shell_command", {"command": command}, {"llmContent": output}, saying)
+    def tool(self, command="ls", output="", saying="", failed=False):
+        result = {"llmContent": f"Output: {output}" + "\nExit Code: 1" * failed}
+        return added_context(self._step("run_shell_command", {"command": command}, result, saying))
+
+    def spend(self, tokens):
+        self.hook("BeforeModel")
+        row = self._write("gemini", "", model="gemini-2.5-pro", tokens={"input": tokens})
+        append(self.transcript, row | {"toolCalls": [{"status": "scheduled"}]})
+
+    def plan(self):
+        self._write("info", "Switched to Plan Mode.")
 
     def todos(self, statuses):
         listed = {"todos": [{"description": title, "status": status} for title, status in statuses.items()]}

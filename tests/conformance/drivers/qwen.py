@@ -1,6 +1,6 @@
 """Qwen Code: its hooks."""
 
-from tests.conformance.drivers.base import HookedDriver
+from tests.conformance.drivers.base import HookedDriver, added_context, append, iso
 
 ERRORS = {401: "authentication_failed", 402: "billing_error", 429: "rate_limit"}
 
@@ -21,9 +21,22 @@ class Qwen(HookedDriver):
         if self.at_terminal:
             self.hook("Notification", notification_type="idle_prompt")
 
-    def tool(self, command="ls", output="", saying=""):
-        self.call("run_shell_command", {"command": command}, {"llmContent": f"Output: {output}"})
+    def _write(self, subtype, **payload):
+        row = {"type": "system", "timestamp": iso(), "subtype": subtype, "systemPayload": payload}
+        append(self.transcript, row)
+
+    def tool(self, command="ls", output="", saying="", failed=False):
+        result = f"Command: {command}\nDirectory: (root)\nOutput: {output}\nExit Code: {int(failed)}"
+        self.call("run_shell_command", {"command": command}, {"llmContent": result})
         self.prompt("")
+        return added_context(self.last_reply)
+
+    def spend(self, tokens):
+        event = {"event.name": "qwen-code.api_response", "model": "qwen3-max", "input_token_count": tokens}
+        self._write("ui_telemetry", uiEvent=event)
+
+    def plan(self):
+        self._write("slash_command", phase="invocation", rawCommand="/plan")
 
     def todos(self, statuses):
         items = [{"id": title, "content": title, "status": status} for title, status in statuses.items()]

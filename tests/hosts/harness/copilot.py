@@ -1,5 +1,7 @@
 """GitHub Copilot CLI."""
 
+import re
+
 
 class Copilot:
     def __init__(self, sandbox, model):
@@ -21,7 +23,7 @@ class Copilot:
     def terminal(self, *arguments):
         self.sandbox.write(self.config_dir / "config.json", {"trustedFolders": [str(self.sandbox.project)]})
         terminal = self.sandbox.terminal("copilot", *arguments)
-        terminal.wait_for("? help")
+        terminal.wait_for(re.compile(r"\? help|/ commands"))
         return terminal
 
     def interrupt(self, terminal):

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import time
+from contextlib import suppress
 
 from tests.hosts.harness.waiting import PATIENCE, wait_for
 
@@ -71,3 +72,15 @@ class Terminal:
     def wait_for_exit(self):
         """Returns the command's exit code."""
         return int(self.wait_for(re.compile(r"\[exited (\d+)\]"))[1])
+
+
+def submit_at(terminal, daemon, prompt):
+    """Submits a prompt, and waits until the daemon has seen its turn begin."""
+    terminal.press("C-u")  # An interrupted prompt is put back in the box.
+    turns = len(daemon.records("turn_started"))
+    terminal.submit(prompt)
+    for _ in range(3):  # On a loaded machine, Enter can be taken for part of a paste.
+        with suppress(AssertionError):
+            return wait_for(lambda: len(daemon.records("turn_started")) > turns, "a turn", 10)
+        terminal.press("Enter")
+    raise AssertionError(f"{prompt!r} started no turn")
