@@ -126,3 +126,17 @@ def test_a_nudge_without_a_board_is_four_lines_and_asks_for_no_tool():
 def test_only_a_session_lost_in_mid_turn_is_escalated(last, told):
     story = Story().at(0, event("session_started", host="claude"), TYPED, LIST, *last)
     assert story.at(5, event("session_ended", outcome="lost")).until(9 * HOUR) == told
+
+
+BLOCKED = event("report", state="blocked", note="No access")
+
+
+def test_a_blocked_conversation_stays_told_when_it_rewords_its_list():
+    reworded = event("todos_replaced", todos=[{"text": "Deploy (blocked)", "status": "pending"}])
+    story = Story().at(0, TYPED, ends("progress"), TYPED, LIST, BLOCKED).at(1, reworded, ends("progress"))
+    assert story.until(9 * HOUR) == [(0, "escalate", "member_blocked")]
+
+
+def test_a_blocked_member_is_nudged_again_once_the_board_gives_it_other_work():
+    story = Story().at(0, TYPED, ends("done"), TYPED, LIST, BLOCKED, ends("progress")).at(HOUR, task())
+    assert story.until(2 * HOUR, "nudge")

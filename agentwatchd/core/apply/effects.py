@@ -18,9 +18,7 @@ def apply_to_member(member: Member, decision: de.Decision) -> None:
         case de.Accept():
             team.observed.reports += 1
             reports.accept(member, decision)
-            root = member.root
-            if decision.state == "blocked" and root and (root.judged or root.host) and not member.pushed:
-                root.stopped_by = root.stopped_by or "reported_blocked"
+            _follow_report(member)
         case de.Warn() if session := member.sessions.get(decision.session):
             session.breaker.warned = True
         case de.Check() | de.Checked() | de.News():
@@ -68,6 +66,15 @@ def apply_to_team(team: Team, decision: de.Escalate | de.Resolve) -> None:
 
 def _set_untold(team: Team, key: str, untold: bool) -> None:
     team.untold = [other for other in team.untold if other != key] + [key] * untold
+
+
+def _follow_report(member: Member) -> None:
+    """A conversation that is blocked waits for its person, for as long as that person is told so."""
+    root = member.root
+    if member.blocked_at is None:
+        member.unblock()
+    elif root and (root.judged or root.host) and not (member.pushed or member.agenda.has_tasks):
+        root.stopped_by = root.stopped_by or "reported_blocked"
 
 
 def _nudge(member: Member, nudge: de.Nudge) -> None:

@@ -110,8 +110,11 @@ def _compare(member: Member, digest: int, size: int, now: float) -> None:
     if member.agenda.digest == digest:
         return
     member.agenda_changed_at = now
-    member.lease = member.stall = member.blocked_at = None
-    member.blocked_raised = False
+    member.stall, root = None, member.root
+    # Rewording its own list clears no obstacle.
+    if member.agenda.has_tasks or not (member.agenda.size and root and root.stopped_by == "reported_blocked"):
+        member.lease, member.blocked_raised = None, False
+        member.unblock()
     member.renew_budget()
     if not size:
         member.overdue_from = now

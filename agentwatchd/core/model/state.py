@@ -354,6 +354,11 @@ class Member:
         )
         return episode.spent and (self.team.mode == "shadow" or bool(was_sent))
 
+    def unblock(self) -> None:
+        self.blocked_at = None
+        if (root := self.last_root) and root.stopped_by == "reported_blocked":
+            root.stopped_by = None
+
     def renew_budget(self) -> None:
         """What follows is new work, as after a change of agenda."""
         self.budgets.on_fingerprint, self.cooldown_from = 0, LONG_AGO
