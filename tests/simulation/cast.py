@@ -19,6 +19,8 @@ ENDINGS = [{}] * 10 + [
 class Agent(Channel):
     """A member, and the host through which it is nudged."""
 
+    endings, idle_ending = ENDINGS, {}
+
     def __init__(self, run, team, name):
         self.run, self.team, self.name, self.random = run, team, name, run.random
         self.idempotent = self.random.random() < 0.4
@@ -26,7 +28,7 @@ class Agent(Channel):
         self.stubborn = self.random.random() < 0.4  # It answers each nudge with talk alone.
         self.working = False
 
-    def event(self, kind, **fields):
+    def event(self, kind, /, **fields):
         return event(kind, self.name, self.team, **fields)
 
     def opening(self):
@@ -42,49 +44,53 @@ class Agent(Channel):
     async def take_turn(self, origin):
         if self.working or not self.run.faults.enabled:
             return
-        self.working, chance, tell = True, self.random.random, self.run.tell
+        self.working, tell = True, self.run.tell
         await tell(self.event("turn_started", origin=origin))
         await anyio.sleep(self.random.choice([0.1, 5, 40, 200]))
         if not self.stubborn:
-            if chance() < 0.2:
-                await tell(self.event("tool_started", call="c"), self.event("input_requested"))
-                await anyio.sleep(self.random.choice([1, 300]))
-                await tell(self.event("input_resolved"), self.event("tool_finished", call="c"))
-            if chance() < 0.3:
-                await tell(
-                    self.event("report", state=self.random.choice(["still_working", "blocked"]), note="n")
-                )
-            if chance() < 0.3:
-                await tell(self._board_change())
-            if chance() < 0.05:
-                await tell(*[self.event("step", empty=True)] * 12)
-        await tell(self.event("turn_settled", **({} if self.stubborn else self.random.choice(ENDINGS))))
+            await self.work()
+        ending = self.idle_ending if self.stubborn else self.random.choice(self.endings)
+        await tell(self.event("turn_settled", **ending))
         self.working = False
+
+    async def work(self):
+        chance, tell = self.random.random, self.run.tell
+        if chance() < 0.2:
+            await tell(self.event("tool_started", call="c"), self.event("input_requested"))
+            await anyio.sleep(self.random.choice([1, 300]))
+            await tell(self.event("input_resolved"), self.event("tool_finished", call="c"))
+        if chance() < 0.3:
+            await tell(self.event("report", state=self.random.choice(["still_working", "blocked"]), note="n"))
+        if chance() < 0.3:
+            await tell(self._board_change())
+        if chance() < 0.05:
+            await tell(*[self.event("step", empty=True)] * 12)
 
     async def be_disturbed(self):
         """Something that a person, the host or a teammate does."""
-        until = self.run.wall() + self.random.choice([60, 2000])
         if self.random.random() < 0.3:
             return await self.take_turn(self.random.choice(["person", "host", None]))
-        first, *later = self.random.choice(
-            [
-                [self._board_change()],
-                [self._board_change()],
-                [self.event("paused"), self.event("resumed")],
-                [self.event("paused", until=until)],
-                [self.event("feed_lost"), self.event("feed_restored")],
-                [
-                    self.event("session_ended", outcome=self.random.choice(["closed", "lost"])),
-                    self.event("session_started"),
-                ],
-                [self.event("member_left"), self.event("member_joined", lead=self.name == "lead")],
-                [self.event("nudge_requested")],
-                [self.event("breaker_reset")],
-            ]
-        )
+        first, *later = self.random.choice(self.disturbances())
         await self.run.tell(first)
         await anyio.sleep(self.random.choice([1, 100, 900]))
         return await self.run.tell(*later)
+
+    def disturbances(self):
+        until = self.run.wall() + self.random.choice([60, 2000])
+        return [
+            [self._board_change()],
+            [self._board_change()],
+            [self.event("paused"), self.event("resumed")],
+            [self.event("paused", until=until)],
+            [self.event("feed_lost"), self.event("feed_restored")],
+            [
+                self.event("session_ended", outcome=self.random.choice(["closed", "lost"])),
+                self.event("session_started"),
+            ],
+            [self.event("member_left"), self.event("member_joined", lead=self.name == "lead")],
+            [self.event("nudge_requested")],
+            [self.event("breaker_reset")],
+        ]
 
     def _board_change(self):
         pick = self.random.choice

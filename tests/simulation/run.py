@@ -22,6 +22,7 @@ from agentwatchd.journal.clock import Clock
 from agentwatchd.journal.engine import Engine, Unavailable
 from agentwatchd.journal.transaction import restore
 from tests.simulation.cast import NAMES, Agent
+from tests.simulation.hosted import HostedAgent
 from tests.simulation.machine import Disk, Faults, VirtualLoop
 from tests.simulation.witness import Witness
 
@@ -31,7 +32,8 @@ SETTINGS = Config(
     delivery={"workers": 2, "workers_per_team": 1},
 )
 BUSY_FOR = 2 * HOUR
-PERSONS_HOLDS = ("paused", "interrupted")
+CASTS = {"red": Agent, "blue": HostedAgent}
+PERSONS_HOLDS = ("paused", "interrupted", "told_to_stop", "planning")
 
 
 class Run:
@@ -41,7 +43,7 @@ class Run:
         self.faults = Faults(self.random)
         self.disk = Disk(self.faults)
         self.witness = Witness(self.disk.db, SETTINGS.policy)
-        self.agents = {(team, name): Agent(self, team, name) for team in ("red", "blue") for name in NAMES}
+        self.agents = {(team, name): kind(self, team, name) for team, kind in CASTS.items() for name in NAMES}
         self.engine, self.acknowledged, self.violations = None, set(), []
         self._wall_offset, self._numbers = 1.8e9, itertools.count()
 

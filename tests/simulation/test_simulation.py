@@ -17,6 +17,12 @@ def test_every_promise_is_kept_through_every_kind_of_fault():
         "escalate no_progress",
         "trip empty_steps",
         "woke",
+        "nudge announced_work",
+        "nudge resume_after_error",
+        "warn repetition",
+        "trip repetition",
+        "trip spend",
+        "news job_time_up",
     ]
     assert all(tally[each] for each in reached), "the seeds no longer reach the hard cases"
 
@@ -48,6 +54,8 @@ class _SkipsNudges:
 
 BREAKAGES = {
     "an interrupt holds nothing": (activation, "holds_on", without("interrupted"), "sent under"),
+    "a person's stop holds nothing": (activation, "holds_on", without("told_to_stop"), "sent under"),
+    "plan mode holds nothing": (activation, "holds_on", without("plan_mode"), "sent under"),
     "an episode is never spent": (activation, "holds_on", without("episode_spent"), "too many in an episode"),
     "no revalidation": (attempt, "obstacle", lambda *_: None, "sent under|stale|idleness"),
     "no budgets": (plans, "spent_budget", lambda *_: None, "too many in a"),

@@ -17,6 +17,7 @@ RUNTIME |= {"tool_finished", "input_requested", "input_resolved"}
 class Seen:
     active: bool = True
     lead: bool = False
+    judged: bool = False  # Its turns come with endings.
     holds: dict = field(default_factory=lambda: {"offline": FOREVER})  # Only those that are beyond doubt.
     halted_until: float = NEVER
     quiet_since: float = NEVER
@@ -45,6 +46,8 @@ class Witness:
         self.catch_up()
         member = self.members[nudge.team, nudge.member]
         holds = [hold for hold, until in member.holds.items() if until > now]
+        if nudge.reason == "manual_retry":  # An operator's word outranks these.
+            holds = [hold for hold in holds if hold not in ("planning", "degenerate")]
         assert member.active
         assert not holds, f"{nudge.id} was sent under {holds}"
         assert now - member.quiet_since >= self._policy.settle - 0.01, f"{nudge.id} did not wait for idleness"
@@ -97,7 +100,9 @@ class Witness:
             self.tasks[team].pop(record["task_id"], None)
         elif record.get("member"):
             member = self.members[team, record["member"]]
-            if kind not in RUNTIME:
+            if str(record.get("session")).startswith("subagent"):
+                self._read_subagent(member, record)
+            elif kind not in RUNTIME:
                 self._read_other(member, record, now)
             elif member.halted_until <= now or kind == "session_ended":
                 self._read_runtime(member, record, now)
@@ -125,6 +130,12 @@ class Witness:
                 if member := self.members.get((team, name)):  # Generous: any of these may have made progress.
                     member.episode, member.without_progress = [], []
 
+    def _read_subagent(self, member, record):
+        if record["type"] == "turn_started":
+            member.holds[record["session"]] = FOREVER
+        elif record["type"] in ("session_ended", "trip"):
+            member.lift(record["session"])
+
     def _read_runtime(self, member, record, now):
         kind = record["type"]
         if kind == "session_ended":
@@ -140,23 +151,31 @@ class Witness:
         member.quiet_since = now
         if kind in ("turn_started", "turn_settled", "step", "tool_started"):
             member.episode = []
-            member.lift("fatal", "rate_limited", "breaker")
+            member.lift("fatal", "rate_limited", "breaker", "degenerate")
         if kind == "turn_started":
             member.holds["busy"] = FOREVER
             if record.get("origin") not in ("host", "nudge"):
-                member.lift("interrupted", "asked")
+                member.lift("interrupted", "asked", "told_to_stop")
             if record.get("origin") == "person":
                 member.without_progress, member.today = [], {}
+                member.on_fingerprint = [] if member.judged else member.on_fingerprint
+            if record["stops"]:
+                member.holds["told_to_stop"] = FOREVER
         elif kind == "turn_settled":
             member.lift("busy", "asking")
             if record["outcome"] in ("interrupted", "fatal"):
                 member.holds[record["outcome"]] = FOREVER
-            elif record["outcome"] == "rate_limited":
+            elif record["outcome"] == "rate_limited" or record.get("cause"):
                 member.holds["rate_limited"] = now + 60
                 for ids in (member.on_fingerprint, member.without_progress):
                     del ids[-1:]
             if record["asked"]:
                 member.holds["asked"] = FOREVER
+            if record.get("ending") == "degenerate":
+                member.holds["degenerate"] = FOREVER
+            member.judged |= "ending" in record or "cause" in record
+        elif kind == "tool_finished" and record.get("kind") == "change":
+            member.on_fingerprint, member.without_progress = [], []
         elif kind == "input_requested":
             member.holds["asking"] = FOREVER
         elif kind == "input_resolved":
@@ -182,10 +201,14 @@ class Witness:
             case "breaker_reset":
                 member.halted_until = NEVER
                 member.lift("breaker")
+            case "mode_changed" if member.halted_until <= now:
+                member.holds["planning"] = FOREVER if record["planning"] else NEVER
+            case "keep_going":
+                member.on_fingerprint, member.without_progress = [], []
             case "accept":
                 member.episode, member.on_fingerprint = [], []
             case "nudge_requested":
-                member.lift("interrupted", "asked", "fatal", "rate_limited")
+                member.lift("interrupted", "asked", "fatal", "rate_limited", "told_to_stop", "degenerate")
                 member.episode, member.on_fingerprint, member.without_progress, member.today = [], [], [], {}
             case "nudge":
                 for ids in (member.episode, member.on_fingerprint, member.without_progress):
