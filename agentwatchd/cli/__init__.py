@@ -22,6 +22,7 @@ COMMANDS = {
         "tail": "records",
         "export": "records",
         "replay": "replaying",
+        "audit": "auditing",
         "agenda": "agenda",
     },
     "Act": {

@@ -19,7 +19,8 @@ from agentwatchd.config import load_settings
 from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.decisions import AgendaEntry
 from agentwatchd.core.model.names import MAX_NAME, name_key
-from agentwatchd.sessions.digests import call_digest
+from agentwatchd.sessions.calls import read_call
+from agentwatchd.sessions.observations import CallFinished
 from agentwatchd.settings import tokens
 
 
@@ -43,6 +44,8 @@ class Turn:
 @dataclass
 class ToolCall:
     result: object = None  # Set it, so that a repeated call can be told from a new one. It is never sent.
+    failed: bool = False  # An exception sets it too.
+    waits: bool = False  # It is the agent's way to wait, so repeating it is no loop.
 
 
 class Client:
@@ -109,17 +112,21 @@ class Client:
 
     @asynccontextmanager
     async def tool(self, name: str, arguments: object = None) -> AsyncIterator[ToolCall]:
-        """Only the name and a keyed digest leave the process."""
+        """Only the name, keyed digests and the kind of call leave the process."""
         call, named = ToolCall(), {"call": str(next(self._numbers)), "tool": name[:MAX_NAME]}
         self._send(ev.ToolStarted, **named)
         try:
             yield call
         except Exception as error:
-            call.result = repr(error)
+            call.result, call.failed = repr(error), True
             raise
         finally:
-            digest = None if call.result is None else call_digest(self._key, name, arguments, call.result)
-            self._send(ev.ToolFinished, digest=digest, **named)
+            facts = read_call(
+                self._key, CallFinished(named["call"], name, arguments, call.result, call.waits, call.failed)
+            )
+            if call.result is None:  # Nothing says that it was the same as another.
+                facts = facts._replace(digest=None, failure=None)
+            self._send(ev.ToolFinished, **facts._asdict(), **named)
 
     def set_todos(self, todos: Iterable[tuple[str, str]]) -> None:
         """The whole list, as (text, status). Its open entries are the member's agenda."""
@@ -159,7 +166,7 @@ class Client:
                 last_id = frame["id"]
                 yield Nudge(**frame)
 
-    def _send(self, kind: Any, **fields: object) -> None:
+    def _send(self, kind: Any, /, **fields: object) -> None:
         who, event_id = self._who, f"{self._prefix}-{next(self._numbers)}"
         self._link.send(
             kind(team=who.team, member=who.member, session=who.session, id=event_id, at=time.time(), **fields)

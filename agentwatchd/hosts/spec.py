@@ -35,6 +35,8 @@ class HostSpec:
     """Its table under `[hosts]`."""
     attaches: Callable[[Any], bool] = lambda _settings: False
     """Whether that table alone connects it."""
+    has_history: bool = False
+    """It has a `history.py`, so `audit` reads its past sessions."""
 
-    def load(self, part: Literal["adapter", "connect", "launch"]) -> ModuleType:
+    def load(self, part: Literal["adapter", "connect", "launch", "history"]) -> ModuleType:
         return import_module(f"{__package__}.{self.name.replace('-', '_')}.{part}")

@@ -1,42 +1,31 @@
 """What the rules may know of a tool call: keyed digests, and whether it changed, waited or only talked."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from agentwatchd.core.model.events import CallKind
-from agentwatchd.sessions.digests import call_digest, masked
+from agentwatchd.sessions.digests import call_digest, masked_input, masked_result
 from agentwatchd.sessions.observations import CallFinished
+from agentwatchd.sessions.shell import SHORTEST_SLEEP, Command, read_command
 
-SHORTEST_SLEEP = 5.0
-_READ = 4000  # Characters of a command.
-_CAPTIONS = frozenset({"description", "justification", "explanation", "summary", "activeForm", "intent"})
-# Tools by their names in lower case, without `_`.
-_KINDS: dict[str, CallKind] = {
-    **dict.fromkeys(
-        (
-            "edit",
-            "multiedit",
-            "notebookedit",
-            "write",
-            "writefile",
-            "create",
-            "replace",
-            "applypatch",
-            "patch",
-            "filechange",
-        ),
-        "change",
-    ),
-    **dict.fromkeys(
-        ("sleep", "wait", "taskoutput", "bashoutput", "monitor", "readbash", "readagent"), "wait"
-    ),
-    **dict.fromkeys(("sendmessage", "sendinput", "writeagent"), "talk"),
-}
-_SLEEP = re.compile(r"(?:^|[\s;&|(\"'])sleep +(\d+(?:\.\d+)?)([smh]?)\b")
-_CHANGES = re.compile(
-    r"\bgit +(?:-C +\S+ +)?commit\b|\bsed +-i|\bapply_patch\b|(?:cat|tee) +>* *[\w./\"'-]+ +<<"
+# What a model writes for its reader, and how long it would wait. Neither changes what the call does.
+_CAPTIONS = frozenset(
+    {"description", "justification", "explanation", "summary", "activeForm", "intent", "instruction"}
 )
-_PREAMBLE = re.compile(r"\s*(?:\S*sh +-l?c +['\"]|cd +[^;&\n]+(?:&&|;)|\w+=\S* |sudo |timeout +\d+\w? )*\s*")
+_PATIENCE = frozenset({"timeout", "timeout_ms", "yield_time_ms", "initial_wait"})
+# Tools by their names in lower case, without `_` or a namespace.
+_TOOLS: dict[CallKind, str] = {
+    "change": "edit multiedit notebookedit write writefile editfile create createfile replace strreplace "
+    "strreplaceeditor strreplacebasededittool applypatch patch filechange",
+    "wait": "sleep wait waitagent waitthreads waitfor browserwaitfor taskoutput bashoutput agentoutputtool "
+    "monitor readbash readpowershell readagent readbackgroundoutput",
+    "talk": "sendmessage sendinput writeagent followuptask messagesend reportintent",
+}
+_KINDS = {tool: kind for kind, tools in _TOOLS.items() for tool in tools.split()}
+_SHELLS = frozenset({"bash", "shell", "powershell", "runshellcommand", "execcommand", "shellcommand"})
+_SUBAGENTS = frozenset({"task", "agent"})
+_NUMBER = re.compile(rb"(?:(?<=#)|(?<=[iI]d\":\")|(?<=[iI]d\":))\d+")
 
 
 class CallFacts(NamedTuple):
@@ -49,23 +38,63 @@ class CallFacts(NamedTuple):
 def read_call(key: bytes, call: CallFinished) -> CallFacts:
     if not call.tool:
         return CallFacts()
-    given, command = call.input, ""
-    if isinstance(given, dict):
-        command = str(given.get("command") or given.get("cmd") or "")[:_READ]
-        given = {name: value for name, value in given.items() if name not in _CAPTIONS}
-    result = masked(call.result)
-    program = command[found.end() :].partition(" ")[0] if (found := _PREAMBLE.match(command)) else ""
+    name = _plain_name(call.tool)
+    fields = call.input if isinstance(call.input, dict) else {}
+    command = _command(name, call.input)
+    kind = _kind(call, name, fields, command)
+    given, result = _essence(name, call.input, command), masked_result(call.result)
+    if _KINDS.get(name) != "change" and not command.changes:  # In an edit, every character counts.
+        given = masked_input(given)
+    if name == "taskcreate":  # Its id is the next free number.
+        result = _NUMBER.sub(b"", result)
+    elif name == "taskupdate" and fields.get("status") == "deleted" and not call.failed:
+        given, result = "deleted", _NUMBER.sub(b"", result)
     return CallFacts(
-        digest=call_digest(key, call.tool, masked(given), result),
-        kind=_kind(call, command),
+        digest=call_digest(key, call.tool, given, result),
+        kind=kind,
         failure=call_digest(key, call.tool, None, result) if call.failed else None,
-        action=call_digest(key, call.tool, program, None)[:8] if program else None,
+        action=call_digest(key, call.tool, command.program, None)[:8] if command.program else None,
     )
 
 
-def _kind(call: CallFinished, command: str) -> CallKind | None:
-    slept = sum(float(number) * (60 if unit in ("m", "h") else 1) for number, unit in _SLEEP.findall(command))
-    if call.waits or slept >= SHORTEST_SLEEP:
+@lru_cache(maxsize=256)
+def _plain_name(tool: str) -> str:
+    return re.split(r"__|[./:]", tool[-200:])[-1].lower().replace("_", "").replace("-", "")
+
+
+def _command(name: str, given: object) -> Command:
+    if isinstance(given, dict):
+        given = None if name in _KINDS else given.get("command") or given.get("cmd")
+    elif name not in _SHELLS and name != "commandexecution":
+        return Command()
+    if isinstance(given, list):
+        given = " ".join(map(str, given[:100]))
+    return read_command(given) if isinstance(given, str) else Command()
+
+
+def _essence(name: str, given: object, command: Command) -> object:
+    """The input without its captions. In another program's tool, a `description` may be the very content."""
+    if not isinstance(given, dict) or not (command.program or name in _KINDS or name in _SUBAGENTS):
+        return given
+    return {
+        field: value for field, value in given.items() if field not in _CAPTIONS and field not in _PATIENCE
+    }
+
+
+def _kind(call: CallFinished, name: str, fields: dict[str, object], command: Command) -> CallKind | None:
+    if call.waits or command.waits:  # A poll may well fail until what it waits for is ready.
         return "wait"
-    kind = "change" if _CHANGES.search(command) else _KINDS.get(call.tool.lower().replace("_", ""))
-    return None if call.failed else kind
+    if call.failed:
+        return None
+    if name == "writestdin":
+        return None if fields.get("chars") else "wait"
+    kind = "change" if command.changes else _KINDS.get(name)
+    if kind == "wait" and _returns_at_once(fields):
+        return None
+    return None if fields.get("command") == "view" else kind
+
+
+def _returns_at_once(fields: dict[str, object]) -> bool:
+    delay = fields.get("delay")
+    is_short = isinstance(delay, int | float) and delay < SHORTEST_SLEEP
+    return is_short or fields.get("block") is False or fields.get("wait") is False

@@ -24,6 +24,7 @@ SPEC = HostSpec(
     traits=TRAITS,
     package="@anthropic-ai/claude-code",
     hooks=HOOK_EVENTS,
+    has_history=True,
     known_fields="""
         agent_id agent_transcript_path agent_type background_tasks context_window cwd duration_ms effort error
         hook_event_name is_interrupt last_assistant_message mcp_server message model notification_type

@@ -25,6 +25,7 @@ SPEC = HostSpec(
     ),
     package="@openai/codex",
     hooks=HOOK_EVENTS,
+    has_history=True,
     known_fields="""
         agent_id agent_transcript_path agent_type attempt_number completedAtMs contentTokenCount cwd delta
         durationMs environmentId error explanation failureReason goal hook_event_name item itemId kind

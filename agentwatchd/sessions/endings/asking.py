@@ -49,7 +49,9 @@ def _questions(closing: Closing, announces: bool) -> list[str]:
             if find("asks", sentence):
                 is_put = later_paragraphs <= (0 if line.kind in ("quoted", "row") else 3)
             elif line.kind == "paragraph":
-                answered = announces or find("self_answer", *line.sentences[index + 1 : index + 2])
+                following = line.sentences[index + 1 : index + 2]
+                moves_past = following and later_paragraphs and find("wonders", sentence)
+                answered = announces or moves_past or find("self_answer", *following)
                 is_put = later_paragraphs <= 1 and not answered
             else:
                 is_put = later_paragraphs == 0 and _may_ask(line, closing)

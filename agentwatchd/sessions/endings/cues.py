@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 Cue = Literal[
     "acts", "intends", "under_way", "instructs_itself", "not_now", "presents", "reader",
-    "asks", "question", "self_answer", "waits", "obstacle", "orders", "proposes", "footer",
+    "asks", "question", "self_answer", "wonders", "waits", "obstacle", "orders", "proposes", "footer",
     "offer", "go_on", "go_ahead", "choice", "risk", "courtesy", "extra",
     "background", "remains", "open_item", "next_step", "advises",
     "part_done", "set_aside", "all_done", "done",
