@@ -47,14 +47,18 @@ def read_call(key: bytes, call: CallFinished) -> CallFacts:
         given = masked_input(given)
     if name == "taskcreate":  # Its id is the next free number.
         result = _NUMBER.sub(b"", result)
-    elif name == "taskupdate" and fields.get("status") == "deleted" and not call.failed:
-        given, result = "deleted", _NUMBER.sub(b"", result)
+    elif name == "taskupdate" and fields.get("status") == "deleted" and not _was_refused(call):
+        given, result, kind = None, b"", "cleanup"
     return CallFacts(
         digest=call_digest(key, call.tool, given, result),
         kind=kind,
         failure=call_digest(key, call.tool, None, result) if call.failed else None,
         action=call_digest(key, call.tool, command.program, None)[:8] if command.program else None,
     )
+
+
+def _was_refused(call: CallFinished) -> bool:
+    return call.failed or (isinstance(call.result, dict) and call.result.get("success") is False)
 
 
 @lru_cache(maxsize=256)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentwatchd.sessions.observations import Usage
@@ -60,7 +61,8 @@ def preload() -> threading.Thread:
 
 def _load() -> None:
     # Some installers leave no bytecode, and compiling the list here would stop every thread for a second.
-    if (package := find_spec("genai_prices")) and (folders := package.submodule_search_locations):
+    if (package := find_spec("genai_prices")) and package.cached and not Path(package.cached).exists():
+        folders = package.submodule_search_locations or ()
         subprocess.run([sys.executable, "-I", "-m", "compileall", "-q", *folders], capture_output=True)
     _listed("gpt-5")
 

@@ -14,8 +14,9 @@ from agentwatchd.core.model.state import Member, Session
 from agentwatchd.core.world import World
 from agentwatchd.errors import UserError
 from agentwatchd.journal.clock import Clock
-from agentwatchd.journal.engine import RETRY_EVERY, Overloaded, Unavailable
+from agentwatchd.journal.engine import RETRY_EVERY, Engine, Overloaded, Unavailable
 from agentwatchd.journal.transaction import Memory, Transaction
+from agentwatchd.sessions import prices
 from agentwatchd.sessions.assignment import Assignment
 from agentwatchd.sessions.observations import Observation
 from agentwatchd.sessions.processes import ExitWatch
@@ -105,6 +106,8 @@ class Tracker:
             raise
         if isinstance(outcome, Exception):
             raise outcome
+        if outcome and isinstance(self._engine, Engine):  # Or its first usage would hold the writer up.
+            prices.preload()
         answers: dict[str, Answer] = {}
         for report, answer in outcome:
             if isinstance(sighting := report.session, Sighting) and sighting.process and not sighting.run:

@@ -133,6 +133,25 @@ def test_a_loop_is_one_halt_however_long_it_went_on(tmp_path, host):
     assert actions(session) == [("halt", "repetition")] * 2
 
 
+def test_making_and_deleting_a_task_for_ever_is_a_loop_and_clearing_a_list_is_not(tmp_path):
+    def create(session, n, subject):
+        task = {"id": str(n), "subject": subject}
+        session.call("TaskCreate", {"subject": subject}, f"Task #{n} created", details={"task": task})
+
+    def delete(session, n):
+        answer = {"success": True, "taskId": str(n)}
+        session.call("TaskUpdate", {"taskId": str(n), "status": "deleted"}, f"Updated #{n}", details=answer)
+
+    churning, clearing = Claude(tmp_path).prompt(), Claude(tmp_path).prompt()
+    for n in range(20):
+        create(churning, n, "Tidy")
+        delete(churning, n)
+        create(clearing, n, f"Part {n}")
+    for n in range(20):
+        delete(clearing, n)
+    assert (actions(churning), actions(clearing)) == ([("halt", "repetition")], [])
+
+
 def test_the_same_failure_is_an_alert(tmp_path):
     session = Codex(tmp_path).prompt()
     for n in range(20):

@@ -63,7 +63,7 @@ class Breaker:
             self.has_new_call, self.toolless_run = True, 0
         if is_new or call.kind == "wait" or (at - started >= policy.wait_call and call.failure is None):
             self.repeat_run = 0
-        elif not self.step_has_repeat:
+        elif not self.step_has_repeat and call.kind != "cleanup":  # Deletions all look alike.
             if not self.repeat_run:
                 self.repeats_since, self.warned = started, False
             self.repeat_run += 1

@@ -19,7 +19,7 @@ Origin = Literal["person", "nudge", "host"]
 TurnOutcome = Literal["completed", "failed", "interrupted", "rate_limited", "fatal"]
 Ending = Literal["announces", "progress", "offers", "unclear", "done", "needs_person", "degenerate"]
 Goal = Literal["none", "active", "paused", "blocked", "out_of_budget"]
-CallKind = Literal["change", "wait", "talk"]
+CallKind = Literal["change", "wait", "talk", "cleanup"]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 
 T = TypeVar("T")
@@ -206,7 +206,9 @@ class ToolFinished(RuntimeEvent):
     call: Label = ""
     tool: Label = ""
     digest: Label | None = None
-    kind: CallKind | None = Field(None, description="It changed a file, waited, or only sent a message")
+    kind: CallKind | None = Field(
+        None, description="It changed a file, waited, only talked, or deleted a task"
+    )
     failure: Label | None = Field(None, description="If it failed: a digest of the error alone")
     action: Label | None = Field(None, description="A digest of the program that a shell tool ran")
     can_warn: bool = Field(False, description="The host takes a warning for the agent in the reply")
