@@ -1,8 +1,9 @@
 """For hosts whose hooks name no call and tell of no Esc or error, so that a transcript must fill the gaps."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -164,6 +165,13 @@ class BareHookAdapter(HookAdapter[B]):
 
 def has_screen(process: HostProcess | None) -> bool:
     return process is not None and process.at_terminal and not any(map(_is_prompt, process.arguments))
+
+
+def option_of(arguments: Sequence[str], name: str) -> str | None:
+    """As in `--name=VALUE` or `--name VALUE`."""
+    options = takewhile(lambda word: word != "--", arguments)
+    words = [part for word in options for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    return dict(pairwise(words)).get(name)
 
 
 def warning_context(hook: BareHook, warning: Warn) -> Json:

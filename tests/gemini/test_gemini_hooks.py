@@ -131,6 +131,21 @@ def test_a_command_that_starts_after_a_dialog_shows_that_it_was_approved(fire):
         assert fire.member()["hold"] == "busy"
 
 
+def test_plan_mode_is_read_from_the_settings_and_from_the_tools(fire, tmp_path):
+    (settings := tmp_path / ".gemini" / "settings.json").parent.mkdir(exist_ok=True)
+    with at_a_terminal(fire.daemon):
+        settings.write_text('{"general": {"defaultApprovalMode": "plan"}}')
+        fire("SessionStart", run="", cwd=str(tmp_path))
+        for tool, said in [
+            ("exit_plan_mode", "Plan rejected. User feedback: shorter"),
+            ("exit_plan_mode", "Plan approved. Switching to Default mode."),
+            ("write_file", "Successfully created and wrote to new file: /me/.gemini/tmp/shop/s1/plans/a.md."),
+            ("run_shell_command", "Output: ok"),
+        ]:
+            fire("AfterTool", run="", tool_name=tool, tool_response={"llmContent": said})
+    assert [each["planning"] for each in fire.daemon.records("mode_changed")] == [True, False, True, False]
+
+
 def test_unknown_events_are_counted_and_odd_values_are_no_server_error(fire):
     assert fire("AfterLunch") == {}
     assert fire.daemon.get("/v1/hosts")["hosts"]["gemini"]["skipped"] == 1

@@ -11,7 +11,8 @@ from agentwatchd.errors import UserError
 from agentwatchd.hosts.launcher import Job
 from agentwatchd.hosts.qwen.channel import WAKE_UP
 from agentwatchd.hosts.qwen.launch import launch
-from tests.conformance.drivers.base import HALFWAY, iso
+from agentwatchd.hosts.qwen.spec import EXIT_EVENT
+from tests.conformance.drivers.base import HALFWAY, append, iso
 from tests.conformance.drivers.qwen import Qwen
 from tests.run.hooks import Hooks
 from tests.support.daemon import QUICK, DaemonProcess
@@ -118,6 +119,26 @@ def test_a_halt_refuses_calls_but_never_answers_stop(open_terminal):
         session.tool("make", output=f"failed\nProcess Group PGID: {n}")
     assert session.hook("PreToolUse")["hookSpecificOutput"]["permissionDecision"] == "deny"
     assert session.hook("Stop") == {}
+
+
+def test_the_mode_follows_the_tool_hooks_and_a_compaction_opens_no_session(open_terminal):
+    session = open_terminal()
+    for mode in ("plan", "default"):
+        session.hook("PostToolUse", tool_name="read_file", permission_mode=mode)
+    session.hook("SessionStart", source="compact")
+    assert [record["planning"] for record in session.records("mode_changed")] == [True, False]
+    assert len(session.records("compacted")) == len(session.records("session_started")) == 1
+
+
+def test_a_run_has_its_mode_from_its_options_and_its_error_read_at_its_exit(daemon, monkeypatch):
+    monkeypatch.setattr(Qwen, "headless_arguments", ("--approval-mode", "plan", "-p", "Begin"))
+    with (session := Qwen(daemon, run="run-1")).cleanup:
+        session.prompt()
+        error = {"event.name": "qwen-code.api_error", "status_code": 529}
+        append(session.transcript, {"systemPayload": {"uiEvent": error}})
+        session.hook(EXIT_EVENT)
+    assert session.wait_for("mode_changed")["planning"]
+    assert [record["outcome"] for record in session.records("turn_settled")] == ["failed"]
 
 
 def test_odd_values_are_no_server_error(daemon):

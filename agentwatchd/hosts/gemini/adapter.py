@@ -11,12 +11,14 @@ from pathlib import Path
 import anyio
 import psutil
 
+from agentwatchd.connect.recipe import read_settings
+from agentwatchd.errors import UserError
 from agentwatchd.hosts.gemini.spec import HOOK_EVENTS, TRAITS
 from agentwatchd.hosts.gemini.transcript import ROW_READER, last_reply, missed_stop, unannounced_end
 from agentwatchd.hosts.gemini.translate import Context, GeminiHook, reply, translate
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import HostContext, Json
-from agentwatchd.sessions.bare_hooks import STOP_WAIT, BareHookAdapter
+from agentwatchd.sessions.bare_hooks import STOP_WAIT, BareHookAdapter, option_of
 from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.hooks import Arrival
 from agentwatchd.sessions.recent import Recent
@@ -41,7 +43,10 @@ class Gemini(BareHookAdapter[GeminiHook]):
         rows = (
             await self.rows(transcript) if hook.event in ("BeforeAgent", "AfterAgent", "SessionEnd") else []
         )
-        context = Context(rows, process.arguments if process else (), None, self._sent_back.get(key, False))
+        context = Context(rows, sent_back=self._sent_back.get(key, False))
+        if hook.event == "SessionStart" and process:
+            mode = await anyio.to_thread.run_sync(_first_mode, process.arguments, hook.cwd, transcript)
+            context = context._replace(starts_planning=mode == "plan")
         if hook.event == "AfterAgent":
             self._sent_back[key] = hook.stop_hook_active
         known = self.tracker.session(hook.session) if hook.event == "SessionEnd" else None
@@ -62,6 +67,18 @@ class Gemini(BareHookAdapter[GeminiHook]):
             age = now - max(session.dialogs.values())
             if _runs_a_command_younger_than(session.process.pid, age):
                 yield seen.DialogClosed()
+
+
+def _first_mode(arguments: list[str], cwd: str | None, transcript: Path | None) -> object:
+    """The approval mode that a process starts in: by its options, its project's settings or the user's."""
+    if mode := option_of(arguments, "--approval-mode") or ({"-y", "--yolo"} & {*arguments} and "yolo"):
+        return mode
+    homes = [folder for folder in transcript.parents if folder.name == ".gemini"] if transcript else []
+    for folder in (Path(cwd or "/", ".gemini"), *homes[:1]):
+        with suppress(UserError, OSError, ValueError, LookupError, TypeError):
+            if (file := folder / "settings.json").is_file():
+                return read_settings(file)["general"]["defaultApprovalMode"]
+    return None
 
 
 def _reported_error(host: int, since: float) -> ProviderError | None:

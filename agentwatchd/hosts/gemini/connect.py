@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from agentwatchd.connect.recipe import SERVER_NAME, AddItem, Check, Recipe, SetKey, Site, read_settings
-from agentwatchd.hosts.gemini.spec import HOOK_EVENTS
+from agentwatchd.hosts.gemini.spec import HOOK_EVENTS, QUICK_TOOLS
 
 # In CI, Gemini gives a hook only the variables that its entry names.
 _PASSED_ON = {
@@ -21,7 +21,8 @@ def changes(site: Site) -> Iterator[SetKey | AddItem]:
     file = settings_file(site)
     hook = {"type": "command", "name": SERVER_NAME, "command": site.hook_command, "timeout": 5000}
     for event in HOOK_EVENTS:
-        yield AddItem(file, ("hooks", event), {"hooks": [hook | {"env": _PASSED_ON}]})
+        matcher = {"matcher": f"^(?!({'|'.join(QUICK_TOOLS)})$)"} if event == "BeforeTool" else {}
+        yield AddItem(file, ("hooks", event), matcher | {"hooks": [hook | {"env": _PASSED_ON}]})
     headers = {"Authorization": f"Bearer {site.token}", "X-Agentwatchd-Host": "gemini"}
     server = {"type": "http", "url": site.mcp_url, "headers": headers, "trust": True, "timeout": 5000}
     yield SetKey(file, ("mcpServers", SERVER_NAME), server)

@@ -14,6 +14,9 @@ HOOK_EVENTS = (
     "SessionEnd",
 )
 
+# They neither take long nor change anything, so only their end is worth a hook's delay.
+QUICK_TOOLS = ("read_file", "read_many_files", "glob", "grep_search", "list_directory", "update_topic")
+
 TRAITS = HostTraits(tool_prefix=f"mcp_{SERVER_NAME}_", resume_command="gemini --resume {id}")
 SPEC = HostSpec(
     name="gemini",

@@ -1,7 +1,7 @@
 """Gemini CLI's hooks as observations, and an answer as a hook's reply. No I/O."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -37,7 +37,7 @@ class Context(NamedTuple):
     """What a hook leaves out."""
 
     rows: list[Json]  # The transcript's last, newest first.
-    arguments: Sequence[str] = ()  # The process's.
+    starts_planning: bool = False
     error: ProviderError | None = None  # The one that a headless process exits on.
     sent_back: bool = False  # The last turn was one that a stop hook had asked for.
 
@@ -50,7 +50,7 @@ def translate(
     match hook.event:
         case "SessionStart":
             yield seen.Started(resumed=hook.source == "resume")
-            yield seen.Mode(planning="--approval-mode plan" in " ".join(context.arguments).replace("=", " "))
+            yield seen.Mode(planning=context.starts_planning)
         case "BeforeAgent":  # Only the terminal app records that a stop hook's reason is the prompt.
             by_hook = context.sent_back if session.headless else was_sent_back(session, context.rows)
             yield seen.Prompt(hook.prompt, "host" if by_hook else "person")

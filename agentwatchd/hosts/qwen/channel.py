@@ -8,13 +8,13 @@ import json
 import os
 import stat
 from dataclasses import dataclass, field
-from itertools import pairwise, takewhile
 from pathlib import Path
 
 import anyio
 
 from agentwatchd.core.present.messages import MARK
 from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt
+from agentwatchd.sessions.bare_hooks import option_of
 from agentwatchd.sessions.processes import arguments_of, has_exited, is_suspended
 from agentwatchd.sessions.view import SessionView
 
@@ -53,14 +53,8 @@ class InputFile(Channel):
 def input_file_of(session: SessionView) -> Path | None:
     if session.headless or session.process is None or has_exited(session.process):
         return None
-    named = named_input_file(arguments_of(session.process.pid))
+    named = option_of(arguments_of(session.process.pid), "--input-file")
     return Path(session.cwd or "/", named) if named else None
-
-
-def named_input_file(arguments: list[str]) -> str | None:
-    options = takewhile(lambda word: word != "--", arguments)
-    words = [part for word in options for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    return dict(pairwise(words)).get("--input-file")
 
 
 def _append_wake_up(path: Path) -> None:

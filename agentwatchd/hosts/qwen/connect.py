@@ -14,15 +14,17 @@ from agentwatchd.connect.recipe import (
     Site,
     read_settings,
 )
-from agentwatchd.hosts.qwen.spec import HOOK_EVENTS
+from agentwatchd.hosts.qwen.spec import HOOK_EVENTS, QUICK_TOOLS
 
 
 def settings_file(site: Site) -> Path:
     return site.folder("QWEN_HOME", ".qwen") / "settings.json"
 
 
-def hook_entry(site: Site, name: str = SERVER_NAME) -> dict[str, Any]:
-    return {"hooks": [{"type": "command", "name": name, "command": site.hook_command, "timeout": 5000}]}
+def hook_entry(site: Site, event: str, name: str = SERVER_NAME) -> dict[str, Any]:
+    hook = {"type": "command", "name": name, "command": site.hook_command, "timeout": 5000}
+    matcher = {"matcher": f"^(?!({'|'.join(QUICK_TOOLS)})$)"} if event == "PreToolUse" else {}
+    return matcher | {"hooks": [hook]}
 
 
 def server(site: Site) -> dict[str, Any]:
@@ -32,7 +34,7 @@ def server(site: Site) -> dict[str, Any]:
 
 def changes(site: Site) -> Iterator[Change]:
     for event in HOOK_EVENTS:
-        yield AddItem(settings_file(site), ("hooks", event), hook_entry(site))
+        yield AddItem(settings_file(site), ("hooks", event), hook_entry(site, event))
     yield SetKey(settings_file(site), ("mcpServers", SERVER_NAME), server(site))
 
 

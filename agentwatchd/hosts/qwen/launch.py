@@ -22,10 +22,12 @@ def launch(job: Job) -> Launch:
     file = Path(job.site.env.get(_SETTINGS) or _SYSTEM / "settings.json")
     settings = read_settings(file)
     # Of two hooks with one name only the first is run, and `connect` may have installed the other.
-    hook = recipe.hook_entry(job.site, f"{SERVER_NAME}-run")
+    name = f"{SERVER_NAME}-run"
     try:
         for event in HOOK_EVENTS:
-            settings.setdefault("hooks", {}).setdefault(event, []).append(hook)
+            settings.setdefault("hooks", {}).setdefault(event, []).append(
+                recipe.hook_entry(job.site, event, name)
+            )
         settings.setdefault("mcpServers", {})[SERVER_NAME] = recipe.server(job.site)
     except (AttributeError, TypeError):
         raise UserError(f"{file}: hooks or mcpServers does not have the form that Qwen Code reads") from None

@@ -18,6 +18,11 @@ HOOK_EVENTS = (
     "SessionEnd",
 )
 
+# They neither take long nor change anything, so only their end is worth a hook's delay.
+QUICK_TOOLS = ("read_file", "glob", "grep_search", "list_directory", "todo_write", "tool_search")
+# Not Qwen Code's: a headless process says no goodbye, so `run` sends this one before it ends the session.
+EXIT_EVENT = "ProcessExit"
+
 TRAITS = HostTraits(tool_prefix=f"mcp__{SERVER_NAME}__", resume_command="qwen --resume {id}")
 SPEC = HostSpec(
     name="qwen",

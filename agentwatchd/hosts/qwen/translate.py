@@ -67,6 +67,7 @@ class Earlier(NamedTuple):
     subagents: frozenset[str | None] = frozenset()
     shells: frozenset[ProcessId] = frozenset()  # In the background.
     stopping: bool = False  # It is past `Stop` and not yet idle, so a prompt is some stop hook's.
+    launch_mode: str = ""  # For a process's first hook. A headless one has no `SessionStart` to name it.
     has_screen: bool = False  # Only the terminal app says that it starts, or falls idle.
 
     def after(self, hook: QwenHook) -> Self:
@@ -93,10 +94,11 @@ def translate(
     match hook.event:
         case "SessionStart" if hook.opens_session:
             yield seen.Started(resumed=hook.source in ("resume", "branch"))
-            yield from _mode(hook)
+            yield from _mode(hook.permission_mode)
         case "SessionStart":
             yield seen.Compacted()
         case "UserPromptSubmit":
+            yield from _mode(earlier.launch_mode)
             if hook.prompt:
                 yield seen.Prompt(hook.prompt, "host" if earlier.stopping else "person")
             else:
@@ -141,7 +143,7 @@ def _call(hook: QwenHook, call: str, session: SessionView) -> Iterator[seen.Obse
         yield seen.CallStarted(call, hook.tool_name)
         return
     if not delegating:
-        yield from _mode(hook)
+        yield from _mode(hook.permission_mode)
     match hook.tool_input:
         case {"todos": list(items)} if hook.tool_name == "todo_write" and not (hook.error or delegating):
             listed = (item for item in items if isinstance(item, dict))
@@ -152,9 +154,9 @@ def _call(hook: QwenHook, call: str, session: SessionView) -> Iterator[seen.Obse
     yield seen.CallFinished(call, hook.tool_name, hook.tool_input, result, failed=failed, takes_warning=True)
 
 
-def _mode(hook: QwenHook) -> Iterator[seen.Mode]:
-    if hook.permission_mode:
-        yield seen.Mode(planning=hook.permission_mode == "plan")
+def _mode(approval_mode: str) -> Iterator[seen.Mode]:
+    if approval_mode:
+        yield seen.Mode(planning=approval_mode == "plan")
 
 
 def reply(hook: QwenHook, answer: Halt | Nudge | Warn) -> Json:
