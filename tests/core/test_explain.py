@@ -31,12 +31,18 @@ AGAIN = {"later": [START, event("turn_settled")]}
 OUTAGE = {"outcome": "failed", "cause": "outage"}
 IDLE_TURN = [START | {"origin": "host"}, event("turn_settled")]
 JOB = event("keep_going", terms={"duration": 9e4, "check": "make test"})
+LIST = event("todos_replaced", todos=[{"text": "Deploy", "status": "pending"}])
 UNTIL_A_PROMPT = "This ends when a person starts a turn."
 HOLD_CASES = {
     "told_to_stop": ([START | {"stops": True}], {}, f"to stop or to wait. {UNTIL_A_PROMPT}"),
     "reopened": ([JOIN | {"resumed": True}], {}, f"typed nothing since. {UNTIL_A_PROMPT}"),
     "reported_blocked": (
-        [*ended(ending="unclear"), event("report", state="blocked", note="No key")],
+        [
+            START,
+            LIST,
+            event("turn_settled", ending="unclear"),
+            event("report", state="blocked", note="No key"),
+        ],
         {},
         UNTIL_A_PROMPT,
     ),

@@ -224,8 +224,10 @@ ESCALATIONS = by_name(
         cause=_undeliverable,
         label="Nudge not delivered",
         says="A nudge could not be delivered",
-        remedy="Connect its host or set a webhook, then ask for a nudge",
-        command="nudge",
+        remedy="Type in its session. If its host is not connected, connect it or set a webhook",
+        command="explain",
+        detail=lambda member: "unwakeable" if member.root and member.root.wakeable is False else None,
+        words=lambda _: "it has work left, and its host cannot wake an idle session",
     ),
     Escalation(
         name="member_blocked",
