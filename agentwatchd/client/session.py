@@ -36,6 +36,8 @@ class Turn:
     """Set these before the turn ends, where they apply."""
 
     outcome: ev.TurnOutcome = "completed"
+    ending: ev.Ending | None = None
+    cause: str | None = None  # Of a provider's error. With it, the turn is resumed even with no agenda.
     asked: bool = False
     retry_at: float | None = None
     background: int = 0

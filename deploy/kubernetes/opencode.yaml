@@ -58,7 +58,7 @@ spec:
       initContainers:
         # Puts the plugin where OpenCode reads it, and ends.
         - name: connect
-          image: agentwatchd:0.1.0
+          image: agentwatchd:0.2.0
           args: [connect, opencode, --yes]
           env:
             - {name: AGENTWATCHD_CONFIG, value: /etc/agentwatchd/agentwatchd.toml}
@@ -73,7 +73,7 @@ spec:
             - {name: state, mountPath: /var/lib/agentwatchd}
             - {name: opencode, mountPath: /config, subPath: config}
         - name: agentwatchd
-          image: agentwatchd:0.1.0
+          image: agentwatchd:0.2.0
           restartPolicy: Always
           ports:
             - {name: metrics, containerPort: 7434}

@@ -214,7 +214,7 @@ def test_the_remaining_reasons():
     assert ('task "9"' in stuck["text"], stuck["command"]) == (True, "agentwatchd task list t")
     world.record(Delivery.of(world.decided[0], 360, "undeliverable"))
     world.advance(361)
-    assert "could not be delivered (for 1s). Connect its host" in explain(story.member(), 361)[-2]["text"]
+    assert "could not be delivered (for 1s). Type in its session" in explain(story.member(), 361)[-2]["text"]
 
 
 def test_a_command_quotes_its_name_and_a_teams_pause_is_resumed_for_the_team():

@@ -107,3 +107,19 @@ async def test_the_host_works_on_without_the_daemon_and_nothing_is_lost(start_da
         daemon.start()
         await eventually(lambda: daemon.records("turn_settled"))
     assert len(daemon.records("step")) == 100
+
+
+@pytest.mark.parametrize(
+    ("how", "reason"),
+    [
+        ({"ending": "announces"}, "announced_work"),
+        ({"outcome": "failed", "cause": "outage"}, "resume_after_error"),
+    ],
+)
+async def test_a_turn_that_ends_early_is_nudged_without_a_list(start_daemon, how, reason):
+    daemon = start_daemon(policy=QUICK)
+    async with client(daemon, "ana") as ana:
+        async with ana.turn() as turn:
+            vars(turn).update(how)
+        await eventually(lambda: daemon.records("nudge", reason=reason))
+    assert daemon.records("turn_settled", **how)
