@@ -31,7 +31,7 @@ async def reload(daemon: Daemon, config: Path | None) -> str:
         if engine.settings is old:  # Otherwise the commit failed after the swap, and the swap stands.
             return _failed(error, "the old configuration stays")
     logs.configure(new.log_level)
-    if new.alerts != old.alerts:  # It cuts off alerts that are under way.
+    if new.alerts != old.alerts:
         daemon.alerter.use(channels)
     try:
         await daemon.hosts.reload()

@@ -1,12 +1,18 @@
 """Where alerts wait: the agents' in the journal, and the daemon's own in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import anyio
 
-from agentwatchd.journal.alerts import Alert
+from agentwatchd.branches import fill_branches
+from agentwatchd.core.model.decisions import Escalate
+from agentwatchd.core.present.attention import incidents, remedy_command
+from agentwatchd.core.present.places import Place, place_in_words, place_of
+from agentwatchd.core.world import World
+from agentwatchd.dispatch.alert_text import Whereabouts
+from agentwatchd.journal.alerts import Alert, raised
 from agentwatchd.journal.engine import RETRY_EVERY, Engine, Unavailable
 from agentwatchd.journal.transaction import Transaction
 
@@ -18,11 +24,23 @@ class Journalled:
     async def alerts(self) -> list[Alert]:
         return await self._engine.read(lambda *_: list(self._engine.memory.outbox.alerts.values()))
 
+    async def whereabouts(self, alerts: Sequence[Alert]) -> dict[str, Whereabouts]:
+        def look(world: World, _now: float) -> list[tuple[str, Place, str | None]]:
+            return [
+                (alert.id, place_of(member), remedy_command(alert.reason, member) if alert.is_open else None)
+                for alert in alerts
+                if (member := world.member(alert.team, alert.member or ""))
+            ]
+
+        found = await self._engine.read(look)
+        await fill_branches(place for _, place, _ in found)
+        return {key: Whereabouts(place_in_words(place), command) for key, place, command in found}
+
     async def mark_told(self, told: Sequence[Alert]) -> None:
         await self._write(partial(self._record, told))
 
     async def match_channels(self) -> None:
-        await self._write(self._sweep)
+        await self._write(self._follow_channels)
 
     async def _write(self, work: Callable[[Transaction], None]) -> None:
         while True:
@@ -35,13 +53,46 @@ class Journalled:
         for each in told:
             if alert := tx.outbox.alerts.get(each.id):
                 tx.outbox.put_alert(alert.after_telling(each, tx.now))
-        self._sweep(tx)
+        self._drop_spent(tx)
 
-    def _sweep(self, tx: Transaction) -> None:
-        channels, repeat_after = self._engine.alert_channels, self._engine.settings.alerts.repeat_after
+    def _follow_channels(self, tx: Transaction) -> None:
+        """A new channel gets what is open, and what waited in vain for a channel that is gone."""
+        channels, known = self._engine.alert_channels, tx.outbox.alerts
+        for escalation in _open_escalations(tx.world) if channels else ():
+            for channel in channels:
+                alert = raised(known, escalation, channel, channels)
+                if not (alert.id in known and known[alert.id].is_open):
+                    tx.outbox.put_alert(alert)
+        for orphan in [alert for alert in known.values() if alert.channel not in channels]:
+            tx.outbox.drop(orphan.id)
+            for channel in set(channels) - set(orphan.raised_on) if orphan.untold else ():
+                heir = orphan.moved_to(channel, channels)
+                if heir.id not in known and not heir.is_open:
+                    tx.outbox.put_alert(heir)
+        self._drop_spent(tx)
+
+    def _drop_spent(self, tx: Transaction) -> None:
+        repeat_after = self._engine.settings.alerts.repeat_after
         for alert in list(tx.outbox.alerts.values()):
-            if alert.channel not in channels or alert.spent_at(repeat_after) <= tx.now:
+            if alert.spent_at(repeat_after) <= tx.now:
                 tx.outbox.drop(alert.id)
+
+
+def _open_escalations(world: World) -> Iterator[Escalate]:
+    for team in world.teams.values():
+        for member in (None, *team.members.values()) if team.mode != "shadow" else ():
+            for reason, incident in incidents(member or team).items():
+                if not (incident.dismissed or incident.shadow):
+                    yield Escalate(
+                        at=incident.raised_at,
+                        team=team.name,
+                        member=member.name if member else None,
+                        reason=reason,
+                        since=incident.since,
+                        detail=incident.detail,
+                        evidence=incident.evidence,
+                        snags=incident.snags,
+                    )
 
 
 class Troubles:
@@ -82,6 +133,9 @@ class Troubles:
 
     async def alerts(self) -> list[Alert]:
         return list(self._alerts.values())
+
+    async def whereabouts(self, _alerts: Sequence[Alert]) -> dict[str, Whereabouts]:
+        return {}
 
     async def mark_told(self, told: Sequence[Alert]) -> None:
         for each in told:

@@ -1,9 +1,10 @@
-"""One message for any number of alerts: who, what, since when, and the command that deals with it."""
+"""Alerts as messages: who, where, what, since when, and the command that deals with it."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from agentwatchd.core.model.names import printable
 from agentwatchd.core.present.attention import command_for, what_happened
@@ -14,67 +15,140 @@ from agentwatchd.core.rules.jobs import NEWS
 from agentwatchd.dispatch.notifiers import AlertText
 from agentwatchd.journal.alerts import Alert
 
-MOST_NAMES = 50
-# What Slack and Discord would turn into a ping or a link.
-_MENTION = re.compile(r"<(?=[!@#&]|\w+:)|@(?=everyone|here|channel)")
+MOST_NAMES = 50  # For one and the same thing. The rest are counted.
+LONGEST_TITLE = 100
+# What some service would turn into a ping or a link: @all, <!here>, <https://…|x>, [x](y), a bare address.
+_LIVE = re.compile(r"@(?=\S)|<(?=[!@#&]|\w+:)|\](?=[(\[:])|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
 
 
-def compose(alerts: Sequence[Alert]) -> AlertText:
-    if alerts[0].trouble:
-        return _troubles(alerts)
-    groups: dict[tuple[bool, str, str], list[Alert]] = defaultdict(list)
+class Whereabouts(NamedTuple):
+    """What the world adds to an alert as it is sent."""
+
+    place: str = ""
+    command: str | None = None
+
+
+class Passage(NamedTuple):
+    """Alerts that say the same thing."""
+
+    alerts: Sequence[Alert]
+    text: str
+
+
+def compose(alerts: Sequence[Alert], found: Mapping[str, Whereabouts], room: int) -> list[list[Passage]]:
+    """As few messages as hold them all, each of at most `room` bytes unless a single alert needs more."""
+    groups: dict[tuple[bool, bool, str], list[Alert]] = defaultdict(list)
     for alert in alerts:
-        if alert.news:
-            what = news_in_words(alert.news)
-        else:
-            what = what_happened(alert.reason, alert.detail, alert.snags, alert.evidence)
-        groups[not (alert.is_open or alert.news), alert.reason, what].append(alert)
-    body = "\n\n".join(_passage(what, group) for (_, _, what), group in sorted(groups.items()))
-    still_open = [alert for alert in alerts if alert.is_open or alert.news]
-    headline = still_open or alerts
-    names, reasons = {_name(alert) for alert in headline}, sorted({alert.reason for alert in headline})
-    who = next(iter(names)) if len(names) == 1 else f"{len(names)} members"
-    title = f"agentwatchd: {'' if still_open else 'resolved: '}{who}: {', '.join(reasons)}"
-    return AlertText(
-        _defuse(title),
-        _defuse(body),
-        resolved=all(each.news and NEWS[each.reason].good for each in still_open),
-    )
+        groups[alert.is_resolved, alert.is_open, _what(alert)].append(alert)
+    messages: list[list[Passage]] = []
+    left = 0
+    for (*_, what), group in sorted(groups.items()):
+        for passage in _passages(what, group, found, room):
+            if (size := len(passage.text.encode()) + 2) > left:
+                messages.append([])
+                left = room
+            messages[-1].append(passage)
+            left -= size
+    return messages
 
 
-def _troubles(alerts: Sequence[Alert]) -> AlertText:
-    is_over = not any(alert.is_open for alert in alerts)
-    body = "\n\n".join(f"{'' if alert.is_open else 'This is over: '}{alert.trouble}" for alert in alerts)
-    title = (
-        "agentwatchd: the daemon's trouble is over" if is_over else "agentwatchd: the daemon is in trouble"
-    )
-    return AlertText(title, _defuse(body), resolved=is_over)
+def text_of(message: Sequence[Passage]) -> AlertText:
+    alerts = [alert for passage in message for alert in passage.alerts]
+    current = [alert for alert in alerts if not alert.is_resolved]
+    headline = current or alerts
+    names = {_name(alert) for alert in headline}
+    who = _end_of(names.pop(), 50) if len(names) == 1 else f"{len(names)} agents"
+    title = f"agentwatchd: {'' if current else 'Resolved: '}{who}: {_labels(headline)}"
+    if len(title) > LONGEST_TITLE:
+        title = title[: LONGEST_TITLE - 1] + "…"
+    is_good = all(alert.news and NEWS[alert.reason].good for alert in current)
+    return AlertText(_defuse(title), "\n\n".join(passage.text for passage in message), is_good)
 
 
-def _passage(what: str, group: list[Alert]) -> str:
-    first = group[0]
-    names = [_name(alert) + (f" ({alert.untold} times)" if alert.untold > 1 else "") for alert in group]
-    who = ", ".join(names[:MOST_NAMES]) + (
-        f" and {len(names) - MOST_NAMES} more" if names[MOST_NAMES:] else ""
-    )
+def refusal_notice(message: Sequence[Passage]) -> AlertText:
+    """For a message that a channel will not take. It holds nothing that a user wrote."""
+    labels = _labels([alert for passage in message for alert in passage.alerts])
+    body = f"This channel refused a message ({labels}). If it does not follow, see: agentwatchd status"
+    return AlertText("agentwatchd: an alert was refused", body)
+
+
+def _passages(
+    what: str, group: list[Alert], found: Mapping[str, Whereabouts], room: int
+) -> Iterator[Passage]:
+    start, named = 0, min(len(group), MOST_NAMES)
+
+    def passage(end: int) -> Passage:
+        alerts = group[start : end if end < named else None]
+        return Passage(alerts, _defuse(_text(what, alerts, end - start, found)))
+
+    for end in range(1, named + 1):
+        if end == named or len(passage(end + 1).text.encode()) > room:
+            yield passage(end)
+            start = end
+
+
+def _text(what: str, alerts: Sequence[Alert], named: int, found: Mapping[str, Whereabouts]) -> str:
+    first = alerts[0]
+    if first.trouble:
+        return what if first.is_open else f"This is over: {what}"
+    lines = [_who(alert, found.get(alert.id, Whereabouts()).place) for alert in alerts[:named]]
+    if unnamed := len(alerts) - named:
+        lines.append(f"and {unnamed} more, which `agentwatchd status` lists")
     if first.news:
-        return f"{who}\n{what}."
-    since = (
-        datetime.fromtimestamp(min(alert.since for alert in group))
-        .astimezone()
-        .strftime("%Y-%m-%d %H:%M:%S %Z")
-    )
-    lines = [f"{'' if first.is_open else 'Resolved: '}{who}", f"{what} ({first.reason}, since {since})."]
-    if first.is_open:
-        wording = ESCALATIONS[first.reason]
-        command = command_for(wording.command, first.team, first.member)
-        lines.append(f"{wording.remedy}: {command}" + (" (and likewise for the others)" if names[1:] else ""))
+        return "\n".join([*lines, f"{what}, at {_time(max(each.changed_at for each in alerts))}."])
+    lines.append(f"{what}, since {_time(min(each.since for each in alerts))}.")
+    if first.is_resolved:
+        lines[0] = f"Resolved: {lines[0]}"
+    elif first.is_open:
+        row = ESCALATIONS[first.reason]
+        command = found.get(first.id, Whereabouts()).command or command_for(
+            row.command, first.team, first.member
+        )
+        lines.append(f"{row.remedy}: {command}" + (" (and likewise for the others)" if alerts[1:] else ""))
+    else:
+        lines.append("Its session has ended since.")
     return "\n".join(lines)
 
 
+def _what(alert: Alert) -> str:
+    if alert.trouble:
+        return alert.trouble
+    if alert.news:
+        return news_in_words(alert.news)
+    what = what_happened(alert.reason, alert.detail, alert.snags, alert.evidence)
+    return f"{news_in_words(alert.capped_job)}. {what}" if alert.capped_job else what
+
+
+def _who(alert: Alert, place: str) -> str:
+    return (
+        _name(alert)
+        + (f" ({alert.untold} times)" if alert.untold > 1 else "")
+        + (f", {place}" if place else "")
+    )
+
+
 def _name(alert: Alert) -> str:
-    return printable(full_name(alert.team, alert.member))
+    return "the daemon" if alert.trouble else printable(full_name(alert.team, alert.member))
+
+
+def _end_of(name: str, most: int) -> str:
+    return name if len(name) <= most else "…" + name[1 - most :]
+
+
+def _labels(alerts: Sequence[Alert]) -> str:
+    return ", ".join(sorted({_label(alert) for alert in alerts}))
+
+
+def _label(alert: Alert) -> str:
+    if alert.trouble:
+        return "In trouble"
+    return NEWS[alert.reason].label if alert.news else ESCALATIONS[alert.reason].label
+
+
+def _time(at: float) -> str:
+    return datetime.fromtimestamp(min(max(at, 0), 2**34)).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
 def _defuse(text: str) -> str:
-    return _MENTION.sub("\\g<0>\u200b", text)
+    """A zero-width space keeps the look and breaks the syntax."""
+    return _LIVE.sub("\\g<0>\u200b", text)

@@ -9,6 +9,7 @@ from pydantic import Field, TypeAdapter
 from agentwatchd.core.apply.clock_jumps import moved
 from agentwatchd.core.model.decisions import Check, Decision, Escalate, MemberFact, Notice, Nudge, Trip, Woke
 from agentwatchd.core.model.names import id_part, name_key
+from agentwatchd.core.model.state import Member
 from agentwatchd.core.model.times import LONG_AGO, Moment
 from agentwatchd.journal.alerts import Alert, updates
 from agentwatchd.journal.store import Changes, OutboxRow
@@ -57,7 +58,7 @@ class Outbox:
                 self.put(_ENTRY.validate_json(text))
         self._changed.clear()
 
-    def follow(self, decision: Decision, alert_channels: Sequence[str]) -> None:
+    def follow(self, decision: Decision, alert_channels: Sequence[str], member: Member | None = None) -> None:
         if isinstance(decision, Woke) and decision.away < 0:
             for items in (self.entries, self.alerts):
                 moved(items, decision.away)
@@ -66,7 +67,7 @@ class Outbox:
             self._put_check(decision)
         for message in _messages_for(decision):
             self.put(Entry(message))
-        for alert in updates(self.alerts, decision, alert_channels):
+        for alert in updates(self.alerts, decision, alert_channels, member):
             self.put_alert(alert)
 
     def put(self, entry: Entry) -> None:

@@ -11,12 +11,13 @@ from pydantic_core import to_json
 from agentwatchd.core.forgetting import to_make_room
 from agentwatchd.core.limits import counts, over_limit
 from agentwatchd.core.model.decisions import Decision, Halt, Nudge, Warn
-from agentwatchd.core.model.events import Event, TaggedEvent
+from agentwatchd.core.model.events import Dismissed, Event, TaggedEvent
 from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.policy import Limits, Rulebook
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.core.world import World
+from agentwatchd.journal.alerts import dismissals
 from agentwatchd.journal.outbox import Outbox
 from agentwatchd.journal.store import Changes, Checkpoint, EventKey, Store
 
@@ -98,6 +99,9 @@ class Transaction:
             body = type(event).__pydantic_serializer__.to_json(event, exclude_none=True)
             self._append(body, now, team, 0, event_id or "", member)
             self.events.append((event, member))
+            if type(event) is Dismissed:
+                for alert in dismissals(self.outbox.alerts, event, self._alert_channels):
+                    self.outbox.put_alert(alert)
             if world.decided:
                 receipt.decisions += world.decided
                 self._collect()
@@ -152,7 +156,7 @@ class Transaction:
         for decision in self.world.decided:
             member = self.world.member(decision.team, decision.member or "")
             self._append(to_json(decision), decision.at, name_key(decision.team), 1, "", member)
-            self.outbox.follow(decision, self._alert_channels)
+            self.outbox.follow(decision, self._alert_channels, member)
         self.decisions += self.world.decided
         self.world.decided.clear()
 

@@ -1,10 +1,16 @@
 import json
+import signal
 import sqlite3
 import time
 from contextlib import closing
 
-from tests.support.daemon import clean_env
+import pytest
+import tomlkit
+
+from tests.support.commands import cli
+from tests.support.daemon import clean_env, free_port
 from tests.support.events import event, storm, task
+from tests.support.receiver import HANG
 from tests.support.stuck_boards import CASES, ONLINE
 from tests.support.waiting import wait_for
 
@@ -31,12 +37,12 @@ def test_an_outage_is_one_message_and_so_is_its_end(start_daemon, receiver):
     (raised,) = receiver.wait_for()
     daemon.post(*(event("turn_started", name) for name in names))
     _, resolved = receiver.wait_for(2)
-    assert raised.body["title"] == "agentwatchd: 50 members: host_error"
+    assert raised.body["title"] == "agentwatchd: 50 agents: Fatal error"
     assert all(f"t/{name}" in raised.body["message"] for name in names)
     assert f"since {time.strftime('%Y-%m-%d')}" in raised.body["message"]
     assert "agentwatchd nudge t/m0" in raised.body["message"]
     assert (resolved.body["title"], resolved.body["type"]) == (
-        "agentwatchd: resolved: 50 members: host_error",
+        "agentwatchd: Resolved: 50 agents: Fatal error",
         "success",
     )
 
@@ -108,7 +114,7 @@ def test_the_desktop_is_the_default_where_there_is_one(start_daemon, tmp_path):
     daemon = start_daemon(env, alerts={"group_window": "0s"})
     daemon.post(*fatal("<b>"))
     wait_for(shown.exists)
-    assert shown.read_text().splitlines()[1:4] == ["--", "agentwatchd: t/<b>: host_error", "t/&lt;b&gt;"]
+    assert shown.read_text().splitlines()[1:4] == ["--", "agentwatchd: t/<b>: Fatal error", "t/&lt;b&gt;"]
     assert "no_alert_channel" not in daemon.log()
 
 
@@ -125,3 +131,51 @@ def test_doctor_sends_a_test_alert_and_a_bad_url_is_named_without_its_secret(sta
     refused = daemon.cli("check-config")
     assert "alerts.urls[0]" in refused.stderr
     assert "hunter2hunter2" not in refused.stderr
+
+
+def test_mending_a_wrong_url_delivers_what_is_open_and_a_hung_receiver_holds_up_no_stop(
+    start_daemon, receiver
+):
+    daemon = start_daemon(
+        alerts={"urls": [f"json://me:hunter2@127.0.0.1:{free_port()}"], "group_window": "0s"}
+    )
+    daemon.post(*fatal())
+    wait_for(lambda: daemon.get("/v1/alerts")["channels"][0]["failing"])
+    assert "could not send to json-" in daemon.cli("doctor").stdout
+    receiver.answer = lambda _: HANG
+    daemon.configure({"alerts": to(receiver)})
+    daemon.process.send_signal(signal.SIGHUP)
+    assert receiver.wait_for()[0].body["title"] == "agentwatchd: t/ana: Fatal error"
+    assert daemon.stop() == 0
+    assert "alert_failed" in daemon.log()
+    assert not [word for word in ("hunter2", "JSON notification", "Notifying") if word in daemon.log()]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://me:hunter2@hooks.example/x",
+        "https://hooks.example/services/hunter2",
+        "https://hooks.example?token=hunter2",
+        "https://me:hunter2@hooks.example:port/",
+        "me:hunter2@hooks.example",
+    ],
+)
+def test_check_config_prints_no_secret(tmp_path, url):
+    config = {
+        "delivery": {"webhook": url},
+        "teams": {"t": {"webhook": url}, "url": {"webhook": "http://127.0.0.1:9"}},
+        "hosts": {"opencode": {"url": url}},
+        "alerts": {"urls": ["json://me:hunter2@127.0.0.1:9"]},
+    }
+    (file := tmp_path / "config.toml").write_text(tomlkit.dumps(config))
+    checked = cli("check-config", file, "--json", env=clean_env(tmp_path))
+    assert "hunter2" not in checked.stdout + checked.stderr
+    if checked.returncode:
+        assert "delivery.webhook" in checked.stderr
+    else:
+        teams = json.loads(checked.stdout)["teams"]
+        assert [team["webhook"] for team in teams.values()] == [
+            "https://hooks.example:443/**********",
+            "http://127.0.0.1:9",
+        ]

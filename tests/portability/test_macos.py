@@ -108,7 +108,7 @@ async def test_a_notifications_text_is_not_part_of_its_script(tmp_path, monkeypa
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr("agentwatchd.dispatch.notifiers.sys", type("sys", (), {"platform": "darwin"}))
     text = AlertText("-e", '" & (do shell script "id") & "\nЯ')
-    assert await notifiers(AlertSettings())["desktop"].send(text)
+    assert await notifiers(AlertSettings())["desktop"].send(text, 20) == "sent"
     option, script, *arguments, _ = (tmp_path / "shown").read_text().split("\0")
     assert (option, arguments) == ("-e", ["--", text.title, text.body])
     assert script.startswith("on run argv\n")  # As in osascript(1). `words` is a class in AppleScript.

@@ -29,7 +29,7 @@ class Leaks:
             daemon.post(failure)
             name = f"{member['team']}/{member['member']}"
             wait_for(lambda name=name: name in self._alerts(), f"an alert about {name}", PATIENCE)
-        assert "host_error" in self._alerts()
+        assert "Fatal error" in self._alerts()
         places = {path: daemon.http.get(path).text for path in ("/metrics", "/v1/hosts", "/v1/teams")}
         places |= {"alerts": self._alerts(), "journal": json.dumps(daemon.records())}
         for file in (daemon.log_file, *daemon.state_dir.rglob("*")):
