@@ -41,7 +41,9 @@ class AppServer:
                         "id": "u",
                         "clientId": request["params"]["clientUserMessageId"],
                     }
-                    self.turns = [{"id": "n", "status": "completed", "startedAt": 1, "items": [prompt]}]
+                    self.turns = [
+                        {"id": "n", "status": "completed", "startedAt": time.time(), "items": [prompt]}
+                    ]
                     return
                 if "id" in request:
                     result = self._answer(request.get("method"), request.get("params", {}).get("threadId"))
@@ -64,7 +66,8 @@ class AppServer:
         self.notify(
             "turn/plan/updated", turnId="1", plan=[{"step": step, "status": "pending"} for step in plan]
         )
-        self.notify("turn/completed", turn={"id": "1", "status": "completed"})
+        words = {"type": "agentMessage", "id": "m", "text": "Now I will write it." if plan else "Done."}
+        self.notify("turn/completed", turn={"id": "1", "status": "completed", "items": [words]})
 
     def load(self, thread_id):
         """As when a terminal resumes it: no `thread/started` is sent."""
@@ -189,7 +192,7 @@ def test_a_turn_interrupted_while_the_feed_was_down_holds(daemon, server):
 
 
 def test_hooks_of_a_thread_on_the_server_add_nothing(daemon):
-    for name in ("PreModelRequest", "Stop", "SessionEnd"):
+    for name in ("PostModelRequest", "Stop", "SessionEnd"):
         assert hook(daemon, name, "T", run="r").json() == {}
     assert [record["type"] for record in daemon.records()] == ["session_started"]
 
@@ -208,7 +211,7 @@ def start_process(tmp_path):
         yield start
 
 
-@pytest.mark.parametrize("last_hook", ["PreModelRequest", "Stop"])
+@pytest.mark.parametrize("last_hook", ["PostModelRequest", "Stop"])
 def test_a_killed_process_ends_its_threads_and_no_others(daemon, start_process, last_hook):
     codex, stranger = start_process("codex"), start_process("other")
     hook(daemon, "UserPromptSubmit", "in-a-container", pid=stranger.pid)
@@ -259,7 +262,7 @@ def test_an_mcp_caller_is_its_thread(daemon):
 
 def test_a_tripped_run_gets_no_more_tools_or_prompts(daemon):
     for _ in range(31):
-        hook(daemon, "PreModelRequest", run="r")
+        hook(daemon, "PostModelRequest", run="r")
     denial = hook(daemon, "PreToolUse", run="r").json()["hookSpecificOutput"]
     assert denial["permissionDecision"] == "deny"
     assert "agentwatchd reset" in hook(daemon, "UserPromptSubmit", run="r").json()["stopReason"]
@@ -267,7 +270,7 @@ def test_a_tripped_run_gets_no_more_tools_or_prompts(daemon):
 
 def test_hooks_that_piled_up_at_a_frozen_daemon_are_no_storm(daemon):
     hook(daemon, "UserPromptSubmit")
-    body = json.dumps({"hook_event_name": "PreModelRequest", "session_id": "H"})
+    body = json.dumps({"hook_event_name": "PostModelRequest", "session_id": "H"})
     head = f"Host: 127.0.0.1\r\nAuthorization: Bearer {daemon.host_token}\r\nContent-Length: {len(body)}"
     daemon.process.send_signal(signal.SIGSTOP)
     for waited in range(40, 0, -1):  # Each forwarder has given up and gone.

@@ -6,8 +6,18 @@ from pathlib import Path
 import pytest
 
 from agentwatchd.hosts.codex.notifications import Translator
+from agentwatchd.hosts.codex.rollout import Rollout
+from agentwatchd.hosts.codex.spend import Meter, totals_at
 from agentwatchd.hosts.codex.translate import CodexHook, HookTranslator
-from agentwatchd.hosts.codex.wire import Notification, RateLimits, Turn
+from agentwatchd.hosts.codex.wire import (
+    GoalNews,
+    Notification,
+    RateLimits,
+    ThreadInfo,
+    Tokens,
+    TokenUsage,
+    Turn,
+)
 from agentwatchd.hosts.codex.work import FREE_SCRIPT_CALLS, MAX_OPEN_CALLS, Calls
 from agentwatchd.sessions.errors import ProviderError, classify
 from agentwatchd.sessions.view import SessionView
@@ -20,7 +30,7 @@ def capture(name):
 
 
 def translator():
-    return Translator(resets_at=lambda: 5000.0)
+    return Translator(resets_at=lambda: 5000.0, meter=Meter("m"))
 
 
 def notified(messages):
@@ -31,14 +41,30 @@ def notified(messages):
     return events_of(thread.take())
 
 
-def hooked(payloads, supervised=False):
-    thread = HookTranslator()
-    found = [seen for each in payloads for seen in thread.translate(CodexHook(**each))]
+def rollout(*events):
+    return Rollout(
+        "".join(json.dumps({"type": "event_msg", "payload": each}) + "\n" for each in events).encode()
+    )
+
+
+def hooked(payloads, supervised=False, rows=()):
+    thread, session = HookTranslator(), SessionView("s", turn_open=True)
+    found = [
+        seen for each in payloads for seen in thread.translate(CodexHook(**each), session, rollout(*rows))
+    ]
     return events_of(found, headless=True, run="r" if supervised else None)
 
 
 def kinds(events):
-    return " ".join(event.type for event in events)
+    return " ".join(event.type for event in events if event.type != "usage")
+
+
+def of(kind, events):
+    return [event for event in events if event.type == kind]
+
+
+def hook(name, **fields):
+    return {"hook_event_name": name, "session_id": "s", **fields}
 
 
 def note(method, **params):
@@ -93,7 +119,7 @@ def test_how_a_turn_ends(name, outcome):
     messages = capture(f"appserver-{name}")
     settled = next(event for event in notified(messages) if event.type == "turn_settled")
     assert (settled.outcome, settled.background) == (outcome, 0)
-    assert settled.retry_at == (5000 if name == "usage" else None)
+    assert settled.retry_at == {"usage": 5000, "sse429": 1000.2}.get(name)  # The second says "in 200ms".
     for message in messages:  # Hooks get only this text.
         if message["method"] == "error" and not message["params"]["willRetry"]:
             assert classify(ProviderError(message["params"]["error"]["message"])).outcome == outcome
@@ -144,7 +170,7 @@ def test_a_stop_can_continue_only_under_run(supervised):
 def test_asked(items, asked):
     messages = [note("item/completed", item=item) for item in items]
     events = notified([note("turn/started", turn=turn()), *messages, note("turn/completed", turn=turn())])
-    assert events[-1].asked is asked
+    assert (events[-1].ending == "needs_person") is asked
 
 
 def test_a_command_left_running_is_background_work_and_its_output_opens_no_turn():
@@ -197,4 +223,117 @@ def test_a_scripts_calls_are_steps_only_when_they_loop():
 def test_waiting_for_a_subagent_is_no_repeat():
     calls = Calls()
     calls.start("1", "wait", {}, None)
-    assert events_of(calls.finish("1", "timed out"))[0].digest is None
+    assert events_of(calls.finish("1", "timed out"))[0].kind == "wait"
+
+
+def test_both_sources_count_each_model_call_once():
+    for events in (notified(capture("appserver-tool")), hooked(capture("hooks-tool-turn"))):
+        assert [(used.input, used.output) for used in of("usage", events)] == [(100, 10)] * 3
+
+
+def test_totals_make_up_for_missed_calls_and_never_count_a_threads_past():
+    def usage(calls):
+        def tokens(times):
+            return Tokens(input_tokens=100 * times, cached_input_tokens=60 * times, output_tokens=10 * times)
+
+        return TokenUsage(total=tokens(calls), last=tokens(1))
+
+    meter = Meter("m")
+    first = meter.count(usage(50), None)
+    assert (first.input, first.cache_read, first.output) == (40, 60, 10)
+    assert meter.count(usage(50), None) is None
+    assert Meter("m", totals_at(first.cursor)).count(usage(53), None).output == 30
+    assert totals_at("-") is totals_at(None) is None
+
+
+def test_a_partial_update_keeps_the_window_that_it_leaves_out():
+    week = RateLimits(secondary={"usedPercent": 100, "resetsAt": 99})
+    assert RateLimits(primary={"usedPercent": 100, "resetsAt": 10}).merged_into(week).resets_at == 99
+    assert RateLimits().merged_into(week).resets_at == 99
+    assert RateLimits(secondary={"usedPercent": 3, "resetsAt": 200}).merged_into(week).resets_at is None
+
+
+def goal(status):
+    return note("thread/goal/updated", goal={"status": status})
+
+
+@pytest.mark.parametrize(
+    ("statuses", "end", "told"),
+    [
+        (["active", "active", "budgetLimited", "budgetLimited"], "completed", ["active", "out_of_budget"]),
+        (["paused"], "interrupted", ["paused"]),
+        (["blocked"], "completed", ["blocked"]),
+        (["active", "blocked"], "failed", ["active"]),
+        (["active", "usageLimited"], "failed", ["active"]),
+    ],
+)
+@pytest.mark.parametrize("late", [False, True])
+def test_a_goal_is_told_when_it_changes_unless_an_error_stopped_it(statuses, end, told, late):
+    news, ending = list(map(goal, statuses)), [note("turn/completed", turn=turn(end))]
+    events = notified([note("turn/started", turn=turn()), *(ending + news if late else news + ending)])
+    assert [event.goal for event in of("mode_changed", events)] == told
+
+
+@pytest.mark.parametrize(("paused_at", "told"), [(90, []), (110, ["paused"])])
+def test_a_goal_that_a_later_prompt_overruled_is_not_told_again(paused_at, told):
+    thread, latest = translator(), Turn.model_validate(turn(started=100, items=[PROMPT]))
+    thread.recall(latest)
+    thread.recall_goal(GoalNews(goal={"status": "paused", "updatedAt": paused_at}), latest, None)
+    thread.feed(Notification.model_validate(goal("paused")))  # Each subscription repeats it.
+    assert [event.goal for event in of("mode_changed", events_of(thread.take()))] == told
+
+
+def test_hooks_follow_a_goals_budget():
+    created = {"goal": {"status": "active", "tokenBudget": 200, "tokensUsed": 0}}
+    reply = hook(
+        "PostModelRequest", status="completed", token_usage={"input_tokens": 100, "output_tokens": 10}
+    )
+    payloads = [hook("PostToolUse", tool_name="create_goal", tool_response=created), reply]
+    assert [event.goal for event in of("mode_changed", hooked(payloads))] == ["active"]
+    assert of("mode_changed", hooked([*payloads, reply]))[-1].goal == "out_of_budget"
+
+
+def test_the_rollout_gives_hooks_the_mode_a_commands_failure_and_the_reset_time():
+    rows = [
+        {"type": "task_started", "collaboration_mode_kind": "default"},
+        {"type": "task_started", "collaboration_mode_kind": "plan"},
+        {"type": "item_completed", "item": {"id": "bad", "status": "failed"}},
+        {"type": "item_completed", "item": {"id": "good", "status": "completed", "output": "bad"}},
+        {"type": "token_count", "rate_limits": {"primary": {"used_percent": 100.0, "resets_at": 5000}}},
+        {"type": "token_count", "rate_limits": None},
+    ]
+    calls = [hook("PostToolUse", tool_name="Bash", tool_use_id=call) for call in ("bad", "good")]
+    limit = hook("PostModelRequest", status="failed", error="You've hit your usage limit. Try again later.")
+    events = hooked([hook("UserPromptSubmit"), *calls, limit, hook("SessionEnd")], rows=rows)
+    assert [event.planning for event in of("mode_changed", events)] == [True]
+    assert [bool(event.failure) for event in of("tool_finished", events)] == [True, False]
+    assert of("turn_settled", events)[0].retry_at == 5000
+
+
+def test_commands_are_read_for_waits_and_for_the_same_failure():
+    def ran(command, status):
+        item = {"type": "commandExecution", "id": command, "command": f"/bin/bash -lc {command}"}
+        return note("item/completed", item=item | {"status": status, "commandActions": [command]})
+
+    commands = [ran("'sleep 10; sh ci.sh'", "completed"), ran("make", "failed"), ran("'make all'", "failed")]
+    poll, first, second = of("tool_finished", notified([note("turn/started", turn=turn()), *commands]))
+    assert (poll.kind, poll.failure) == ("wait", None)
+    assert first.failure and (first.failure, first.action) == (second.failure, second.action)
+    assert first.digest != second.digest
+
+
+def test_both_sources_tell_a_compaction_as_a_step_without_a_tool():
+    item = {"type": "contextCompaction", "id": "c"}
+    totals = [note("thread/tokenUsage/updated", tokenUsage={"total": {"inputTokens": n}}) for n in (5, 9)]
+    messages = [note("item/started", item=item), *totals, note("item/completed", item=item)]
+    request = hook("PostModelRequest", kind="foreground_compaction", status="completed")
+    for events in (notified([note("turn/started", turn=turn()), *messages]), hooked([request])):
+        assert [step.toolless for step in of("step", events)] == [True]
+        assert len(of("compacted", events)) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "title"), [("Parser work", "Parser work"), ("Fix the pa…", None), (None, None)]
+)
+def test_a_name_that_only_quotes_the_prompt_is_no_title(name, title):
+    assert ThreadInfo(id="t", status={"type": "idle"}, name=name, preview="Fix  the parser").title == title

@@ -1,5 +1,6 @@
 """The Codex terminal app on its shared app-server, supervised by the real daemon."""
 
+import os
 import signal
 import time
 from pathlib import Path
@@ -8,12 +9,13 @@ import pytest
 
 from tests.hosts.harness.codex import CODE_MODE_MODEL, REPORT, script_code_mode
 from tests.hosts.harness.leaks import Leaks
-from tests.hosts.harness.script import Call, Hang, HttpError, Shell, Todos, by_prompt, steps
+from tests.hosts.harness.script import Call, Hang, HttpError, Reply, Shell, Todos, by_prompt, steps
 from tests.hosts.harness.waiting import wait_for
 from tests.support.daemon import QUICK, DaemonProcess
 
 PLAN = Todos({"Write it": "in_progress", "Test it": "pending"})
-STALL = steps(PLAN, "Stopping early.")
+GOING_ON = "The design is settled. Now I will write it."
+STALL = steps(PLAN, GOING_ON)
 SILENCE = 1.5  # Several times what a nudge takes under QUICK.
 SECRET = "hunter2-c0ffee"
 
@@ -67,7 +69,8 @@ def test_an_idle_thread_is_woken_once_and_its_report_accepted(connected, daemon,
     assert [each["outcome"] for each in daemon.records("delivery")] == ["delivered"]
     assert len(daemon.records("session_started")) == len(daemon.records("todos_replaced")) == 1
     assert len(daemon.records("step")) == len(model.requests) == 5
-    assert '"Write it": in progress' in model.requests[-1].prompt
+    assert "Write it" in model.requests[-1].prompt
+    assert [used["input"] for used in daemon.records("usage")] == [100] * 5
     host = daemon.get("/v1/hosts")["hosts"]["codex"]
     assert (host["feed_up"], host["skipped"], host["unknown_fields"], host["crashes"]) == (True, 0, 0, 0)
     assert sandbox.run("agentwatchd", "doctor").output.count("attached to the shared app-server") == 1
@@ -103,7 +106,7 @@ def test_a_permission_prompt_is_left_to_the_person(connected, daemon, model, cod
     asking = Call(
         "exec_command", cmd="echo ok", sandbox_permissions="require_escalated", justification="May I"
     )
-    model.script = by_prompt({"[agentwatchd": REPORT, "start": steps(PLAN, asking, "Stopping early.")})
+    model.script = by_prompt({"[agentwatchd": REPORT, "start": steps(PLAN, asking, GOING_ON)})
     terminal = codex.terminal()
     terminal.submit("start")
     terminal.wait_for("May I")
@@ -195,7 +198,7 @@ def test_a_scripts_loop_is_halted_and_its_real_work_is_not(connected, daemon, mo
 
 @pytest.mark.parametrize("another_terminal", [False, True])
 def test_a_closed_terminals_thread_is_let_go(another_terminal, connected, daemon, model, codex):
-    pause = Hang("Stopping early.")
+    pause = Hang(GOING_ON)
     model.script = steps(PLAN, pause)
     if another_terminal:
         codex.terminal()
@@ -263,7 +266,8 @@ def test_a_thread_that_is_left_for_an_earlier_one_is_not_woken(still_loaded, con
 def test_a_subagent_is_followed_across_a_restart_and_halted_alone(connected, daemon, model, codex):
     pause = Hang(Shell("echo again"))
     child = steps(pause, Shell("echo again"))
-    model.script = by_prompt({"child": child, "start": steps(Call("spawn_agent", message="child"), Hang())})
+    parent = steps(Call("spawn_agent", message="child"), Hang())
+    model.script = by_prompt({"child": child, "start": parent}, default=Shell("echo again"))
     codex.terminal().submit("start")
     thread = model.wait_for("child").session
     daemon.kill()
@@ -273,6 +277,7 @@ def test_a_subagent_is_followed_across_a_restart_and_halted_alone(connected, dae
     daemon.wait_for_record("trip", timeout=60, session=thread)
     assert_model_is_left_alone(model)
     assert hold(daemon) == "busy"
+    assert len(daemon.records("usage", session=thread)) >= 12
 
 
 def test_errors_are_classed_and_no_secret_is_kept(connected, daemon, model, codex, sandbox, receiver):
@@ -284,13 +289,24 @@ def test_errors_are_classed_and_no_secret_is_kept(connected, daemon, model, code
         "crash": steps(echo, HttpError(500, SECRET)),
         "limit": HttpError(429, SECRET, limit, code="usage_limit_reached"),
         "key": HttpError(401, SECRET),
-    })  # fmt: skip
+        "credit": HttpError(429, SECRET, code="insufficient_quota"),
+    }, default=HttpError(500, SECRET))  # fmt: skip
     terminal = codex.terminal()
-    for prompt, outcome in {"crash": "failed", "limit": "rate_limited", "key": "fatal"}.items():
+    causes = {"key": "login", "credit": "billing", "limit": "usage_limit", "crash": "outage"}
+    for prompt, cause in causes.items():
         sandbox.run(*codex.headless(f"{prompt} {SECRET}"), check=False)
         terminal.submit(f"{prompt} {SECRET}")
-        wait_for(lambda outcome=outcome: len(daemon.records("turn_settled", outcome=outcome)) == 2, outcome)
-    assert daemon.records("turn_settled", outcome="rate_limited")[-1]["retry_at"] == resets_at
+        wait_for(lambda cause=cause: len(daemon.records("turn_settled", cause=cause)) >= 2, cause)
+    outcomes = [each["outcome"] for each in daemon.records("turn_settled")[:8]]
+    assert outcomes == ["fatal"] * 4 + ["rate_limited"] * 2 + ["failed"] * 2
+    assert [each["retry_at"] for each in daemon.records("turn_settled", outcome="rate_limited")] == [
+        resets_at
+    ] * 2
+    assert [
+        nudge["seq"]
+        for nudge in daemon.records("nudge")
+        if nudge["seq"] < daemon.records("turn_settled")[7]["seq"]
+    ] == []
 
     assert any(SECRET in result for request in model.requests for result in request.results)
     assert leaks.of(SECRET) == []
@@ -385,3 +401,118 @@ def test_a_dead_daemon_is_harmless_and_disconnect_restores_the_settings(daemon, 
     headless = sandbox.run(*codex.headless("start"))
     assert headless.output == "All done.\n"
     assert "Failed" not in headless.error_output
+
+
+def test_a_stop_plan_mode_and_a_spent_goal_hold(connected, daemon, model, codex):
+    goal = Call("create_goal", objective="Finish", token_budget=50)
+    scripts = {
+        "Stop here": steps(PLAN, f"Agreed. {GOING_ON}"),
+        "think": f"Thought. {GOING_ON}",
+        "spend": steps(goal, Shell("true"), "Spent."),
+    }
+    model.script = by_prompt(scripts, default=GOING_ON)
+    terminal = codex.terminal()
+    terminal.submit("Stop here for today. Do not deploy until I say so.")
+    wait_for_hold(daemon, "told_to_stop")
+    terminal.press("BTab")
+    terminal.submit("think")
+    wait_for_hold(daemon, "plan_mode")
+    terminal.press("BTab")
+    terminal.submit("spend")
+    wait_for_hold(daemon, "goal_out_of_budget")
+    assert_no_nudge(model)
+    terminal.submit("/goal clear")
+    model.wait_for("[agentwatchd")
+
+
+def test_an_outage_is_outlived_though_it_blocks_the_goal_and_a_blocked_goal_holds(
+    connected, daemon, model, codex
+):
+    outage = iter([HttpError(529)] * 2)
+    gives_up = steps(Call("get_goal"), Call("update_goal", status="blocked"), GOING_ON)
+    scripts = {
+        "[agentwatchd": lambda _: next(outage, "Back again."),
+        "overnight": steps(Call("create_goal", objective="Finish"), HttpError(529)),
+    }
+    model.script = by_prompt(scripts, default=gives_up)
+    terminal = codex.terminal()
+    terminal.submit("overnight")
+    terminal.wait_for("Back again.")
+    assert len(daemon.records("turn_settled", cause="outage")) >= 2
+    terminal.submit("/goal resume")
+    wait_for_hold(daemon, "goal_blocked")
+
+
+def test_a_late_daemon_judges_the_last_turn_and_leaves_a_reopened_thread_alone(
+    connected, daemon, model, codex
+):
+    daemon.stop()
+    model.script = by_prompt({"[agentwatchd": f"Woken. {GOING_ON}", "start": GOING_ON})
+    terminal = codex.terminal()
+    terminal.submit("start")
+    terminal.wait_for(GOING_ON)
+    daemon.start()
+    thread = model.wait_for("[agentwatchd").session
+    daemon.post({"type": "paused", "team": (team := daemon.wait_for_record("nudge")["team"])})
+    terminal.wait_for("Woken.")
+    terminal.submit("/rename Parser work")
+    daemon.wait_for_record("session_started", session=thread, title="Parser work")
+    codex.close(terminal)
+    daemon.wait_for_record("session_ended", timeout=60, session=thread)
+
+    terminal = codex.terminal("resume", thread)
+    daemon.post({"type": "resumed", "team": team})
+    wait_for_hold(daemon, "reopened")
+
+
+def test_off_the_server_hooks_warn_and_tell_failures_plan_mode_and_a_kill(connected, daemon, model, codex):
+    scripts = {"limit": HttpError(429, code="usage_limit_reached"), "think": GOING_ON, "hang": Hang()}
+    scripts["loop"] = lambda request: (
+        "Heeded." if request.mentions("[agentwatchd warning") else Shell("false")
+    )
+    model.script = by_prompt(scripts)
+    terminal = codex.terminal("--no-daemon")
+    terminal.submit("loop")
+    terminal.wait_for("Heeded.")
+    assert not daemon.records("trip")
+    assert any(call.get("failure") for call in daemon.records("tool_finished"))
+    terminal.submit("limit")
+    wait_for_hold(daemon, "rate_limited")
+    terminal.press("BTab")
+    terminal.submit("think")
+    wait_for_hold(daemon, "plan_mode")
+    terminal.submit("hang")
+    model.wait_for("hang")
+    started = daemon.wait_for_record("session_started", wakeable=False)
+    os.kill(started["process"]["pid"], signal.SIGKILL)
+    daemon.wait_for_record("escalate", reason="session_lost")
+
+
+def test_a_poll_goes_on_a_warning_is_read_and_a_cap_halts(connected, daemon, model, codex, sandbox):
+    daemon.stop()
+    daemon.configure({"policy": QUICK | {"repeats": 3, "compactions": 2}})
+    daemon.start()
+    wait = Shell("true || sleep 10; echo pending")
+    scripts = {
+        "[agentwatchd warning": "Heeded.",
+        "poll": steps(*[wait] * 6, "It is green."),
+        "loop": lambda _: Reply(calls=[Shell("date +%T.%N; false")], delay=1),
+        "spend": lambda request: Reply(calls=[Shell(f"echo {request.step}")], delay=1),
+    }
+    model.script = by_prompt(scripts)
+    terminal = codex.terminal()
+    terminal.submit("poll")
+    terminal.wait_for("It is green.")
+    terminal.submit("loop")
+    terminal.wait_for("Heeded.")
+    for count in (1, 2):
+        terminal.submit("/compact")
+        wait_for(lambda count=count: len(daemon.records("turn_settled")) == 2 + count)
+    team = daemon.wait_for_record("escalate", reason="compaction_loop")["team"]
+    assert not daemon.records("trip")
+
+    sandbox.run("agentwatchd", "keep-going", f"{team}/codex", "--max-tokens", "300")
+    terminal.submit("spend")
+    daemon.wait_for_record("trip", reason="spend")
+    terminal.wait_for("interrupted")
+    assert len([request for request in model.requests if request.prompt == "spend"]) <= 4

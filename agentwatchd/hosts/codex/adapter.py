@@ -1,21 +1,27 @@
 """Gives each thread to one source, so that it counts once: the app-server if it has it, or else its hooks."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
+from anyio.abc import TaskGroup
 
 from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.hosts.codex.channel import ThreadChannel
-from agentwatchd.hosts.codex.feed import Feed
+from agentwatchd.hosts.codex.feed import Feed, is_servers
+from agentwatchd.hosts.codex.rollout import Rollout
 from agentwatchd.hosts.codex.spec import HOOK_EVENTS
 from agentwatchd.hosts.codex.translate import CodexHook, HookTranslator, reply
 from agentwatchd.sessions.adapter import HostContext, Json, McpCall
 from agentwatchd.sessions.hooks import Arrival, HookAdapter
+from agentwatchd.sessions.origin import HookOrigin
+from agentwatchd.sessions.processes import HostProcess
 from agentwatchd.sessions.recent import Recent
 from agentwatchd.sessions.updates import Report, Sighting
 
 HOOK_PATIENCE = 0.6  # For the app-server to say whether a thread is its own.
+FAILURE_PAUSES = (0.1, 0.4, 1.5, 6.0)  # For the rollout to say that a failed request ended its turn.
 
 
 class Codex(HookAdapter[CodexHook]):
@@ -26,16 +32,24 @@ class Codex(HookAdapter[CodexHook]):
         socket = (context.connection or {}).get("socket")
         self._feed = Feed(context, Path(socket)) if isinstance(socket, str) else None
         self._hooked: Recent[str, HookTranslator] = Recent()
+        self._tasks: TaskGroup | None = None
 
     async def run(self) -> None:
-        if self._feed:
-            await self._feed.run()
+        try:
+            async with anyio.create_task_group() as self._tasks:
+                await (self._feed.run() if self._feed else anyio.sleep_forever())
+        finally:
+            self._tasks = None
+
+    def parse(self, payload: Json) -> CodexHook | None:
+        """Release 0.1.0 also installed a hook before each request, which is known and tells nothing."""
+        return None if payload.get("hook_event_name") == "PreModelRequest" else super().parse(payload)
 
     def channel(self, target: Target) -> Channel | None:
         session = self.tracker.session(target.session)
         return (
             ThreadChannel(self._feed, target.session)
-            if self._feed and session and not session.headless
+            if self._feed and session and is_servers(self.tracker, session)
             else None
         )
 
@@ -58,20 +72,44 @@ class Codex(HookAdapter[CodexHook]):
         translator = self._hooked.pop(hook.session, None) or HookTranslator()
         if hook.event != "SessionEnd":
             self._hooked[hook.session] = translator
-        # A thread of the app-server stays so while that cannot be reached.
-        goes_on = known is not None and not known.ended and known.run == origin.run
-        process = self.process_of(hook, origin)
+        rollout = await self._rollout(hook) if hook.needs_rollout else Rollout()
+        if hook.status == "failed" and self._tasks and not self.context.replaying:
+            self._tasks.start_soon(self._notice_failure, hook, translator)
+        sighting = self._sighting(hook, parent, origin)
+        return [arrival.report(sighting, lambda session: translator.translate(hook, session, rollout))]
+
+    def _sighting(self, hook: CodexHook, parent: str | None, origin: HookOrigin) -> Sighting:
         sighting = Sighting(
-            hook.session,
-            parent,
-            hook.cwd,
-            hook.transcript_path,
-            headless=None if goes_on or self.context.replaying else True,
-            run=origin.run,
-            process=process.id if process else None,
-            wanted=origin.wanted,
+            hook.session, parent, hook.cwd, hook.transcript_path, run=origin.run, wanted=origin.wanted
         )
-        return [arrival.report(sighting, lambda _: translator.translate(hook))]
+        known = self.tracker.session(hook.session)
+        goes_on = known is not None and not known.ended and known.run == origin.run
+        # A thread of the app-server stays so while that cannot be reached.
+        if self.context.replaying or (goes_on and known and is_servers(self.tracker, known)):
+            return sighting
+        process = self.process_of(hook, origin)
+        return replace(
+            sighting,
+            headless=None if goes_on else bool(origin.run) or not _is_terminal_app(process),
+            process=process.id if process else None,
+            title=hook.agent_type if parent else None,
+            wakeable=bool(origin.run),
+        )
+
+    async def _rollout(self, hook: CodexHook) -> Rollout:
+        return await Rollout.read(None if self.context.replaying else hook.transcript_path)
+
+    async def _notice_failure(self, hook: CodexHook, translator: HookTranslator) -> None:
+        for pause in FAILURE_PAUSES:
+            await anyio.sleep(pause)
+            if (rollout := await self._rollout(hook)).has_ended(hook.turn_id):
+                break
+        else:
+            return
+        failure = Report(
+            hook.session, lambda _: translator.fail(rollout) if translator.turn_id == hook.turn_id else ()
+        )
+        await self.tracker.insist([failure])
 
     def reply(self, hook: CodexHook, answer: Halt | Nudge | Warn) -> Json:
         session = self.tracker.session(hook.session)
@@ -91,6 +129,12 @@ class Codex(HookAdapter[CodexHook]):
                 if thread.translator and hook.event == "UserPromptSubmit":
                     await thread.joined.wait()  # So that a quick model's first plan is not missed.
         return thread is not None
+
+
+def _is_terminal_app(process: HostProcess | None) -> bool:
+    return (
+        process is not None and process.at_terminal and {"exec", "e", "review"}.isdisjoint(process.arguments)
+    )
 
 
 ADAPTER = Codex

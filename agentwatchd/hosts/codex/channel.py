@@ -31,6 +31,8 @@ class ThreadChannel(Channel):
             raise NotSent("codex did not describe the thread") from None
         if not shown or status not in ("idle", "systemError"):
             raise HostBusy
+        if prompt.reason != "manual_retry" and await thread.is_planning():
+            raise HostBusy
 
     async def send(self, prompt: Prompt) -> None:
         server, thread = self._find()

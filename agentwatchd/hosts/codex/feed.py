@@ -13,10 +13,19 @@ from agentwatchd.hosts.codex.thread import Thread
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import HostContext
 from agentwatchd.sessions.files.watching import Watcher
+from agentwatchd.sessions.tracker import Tracker
 from agentwatchd.sessions.updates import Report
+from agentwatchd.sessions.view import SessionView
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 30.0
 SECOND_LOOK = 0.3
+
+
+def is_servers(tracker: Tracker, session: SessionView) -> bool:
+    """A thread that is known by its hooks alone is headless, or has a terminal's process of its own."""
+    while parent := tracker.session(session.parent or ""):
+        session = parent
+    return not session.headless and session.process is None
 
 
 class Feed:
@@ -38,7 +47,7 @@ class Feed:
             self._look_again.set()
             await self._looked.wait()
         if (server := self.server) and thread_id not in server.threads:
-            with suppress(rpc.Gone, rpc.Refused, ValidationError):
+            with suppress(OSError, rpc.Gone, rpc.Refused, ValidationError):
                 await server.list_threads()
         return server.threads.get(thread_id) if server else None
 
@@ -98,7 +107,8 @@ class Feed:
         self._looked = anyio.Event()
 
     def _journalled(self) -> list[str]:
-        return [session.id for session in self._context.tracker.sessions() if not session.headless]
+        tracker = self._context.tracker
+        return [session.id for session in tracker.sessions() if is_servers(tracker, session)]
 
     async def _go_blind(self) -> None:
         await self._context.tracker.tell(self._journalled(), seen.Feed(up=False))

@@ -1,8 +1,22 @@
 """One thread's app-server notifications as observations. No I/O, and no clock but the host's."""
 
+import shlex
 from collections.abc import Callable
+from contextlib import suppress
 
-from agentwatchd.hosts.codex.wire import Item, Notification, Status, Turn, TurnError, UserMessage
+from agentwatchd.core.model.events import Goal
+from agentwatchd.hosts.codex.spend import Meter
+from agentwatchd.hosts.codex.wire import (
+    GoalNews,
+    Item,
+    Notification,
+    Settings,
+    Status,
+    TokenUsage,
+    Turn,
+    TurnError,
+    UserMessage,
+)
 from agentwatchd.hosts.codex.work import Calls, Plan
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json
@@ -23,7 +37,7 @@ _TOOL_INPUTS = {
     "imageGeneration": (),
     "sleep": (),
 }
-_VOLATILE = {"id", "processId", "durationMs", "startedAtMs", "completedAtMs"}
+_NO_RESULT = {"id", "commandActions", "processId", "durationMs", "startedAtMs", "completedAtMs"}
 _MODEL_OUTPUT = {"agentMessage", "reasoning", "plan", *_TOOL_INPUTS}
 
 
@@ -33,11 +47,11 @@ class Translator:
     A turn's origin shows only in its first item, so its `turn_started` is held back until then.
     """
 
-    def __init__(self, resets_at: Callable[[], float | None]):
+    def __init__(self, resets_at: Callable[[], float | None], meter: Meter):
         self.running = False
         self.announced = False
         self.turn_id: str | None = None  # Of the running turn, where known.
-        self._resets_at = resets_at
+        self._resets_at, self._meter = resets_at, meter
         self._seen: list[seen.Observation] = []
         self._calls = Calls()
         self._at: float | None = None
@@ -45,8 +59,10 @@ class Translator:
         self._settled_id: str | None = None
         self._prompt_id: str | None = None
         self._waits: set[str] = set()
-        self._tokens = 0
-        self._step_counted = self._asked = False
+        self._planning: bool | None = None
+        self._goal: Goal = "none"
+        self._goal_is_untold = False
+        self._step_counted = self._compacting = self._asked = self._failed = False
         self._words = ""
         self._active_at = 0.0
 
@@ -79,6 +95,10 @@ class Translator:
                 self._plan(Plan.model_validate(params), params)
             case "thread/tokenUsage/updated":
                 self._usage(params)
+            case "thread/settings/updated":
+                self.settings(Settings.model_validate(params.get("threadSettings")))
+            case "thread/goal/updated" | "thread/goal/cleared":
+                self._change_goal(GoalNews.model_validate(params).state)
             case "error":
                 if params.get("willRetry") and self._within(params):
                     self._seen.append(seen.Retrying(at=self._at))
@@ -90,6 +110,7 @@ class Translator:
 
     def status(self, status: Status) -> None:
         """The end of a turn is left to `turn/completed`, which follows and says how it ended."""
+        self._failed |= status.type == "systemError"
         if status.type == "active" and not self.running:
             self._open(None)
         waits = set(_WAITS).intersection(status.active_flags)
@@ -121,6 +142,30 @@ class Translator:
         if turn.status != "inProgress":
             self._settle(turn)
 
+    def pass_over(self, turn: Turn) -> None:
+        """It ended before the thread was reopened, so it is not judged."""
+        self._settled_id = turn.id
+
+    def recall_goal(self, news: GoalNews, latest: Turn | None, known: SessionView | None) -> None:
+        """One that stopped before the latest turn began, or that the journal had, may have been overruled."""
+        since = max(
+            (latest and latest.started_at) or 0, known.heard_at - 1 if known else 0
+        )  # In whole seconds.
+        self._goal = news.state
+        if self._goal in ("none", "active"):
+            self._goal_is_untold = known is not None
+        else:
+            self._goal_is_untold = news.goal is not None and news.goal.updated_at >= since
+        if latest is None or latest.id == self._settled_id:  # Or else that turn's prompt would overrule it.
+            self._tell_goal()
+
+    def settings(self, settings: Settings) -> None:
+        self._meter.model = settings.model or self._meter.model
+        if settings.collaboration_mode:
+            self._planning = settings.collaboration_mode.mode == "plan"
+            if self._planning or self.running:  # Leaving plan mode is no consent to the plan: a prompt is.
+                self._seen.append(seen.Mode(planning=self._planning))
+
     def announce(self) -> None:
         """A turn with no prompt is Codex's own doing: a goal, or news from a subagent."""
         if self.running and not self.announced:
@@ -134,7 +179,8 @@ class Translator:
 
     def _open(self, turn_id: str | None) -> None:
         self.running, self.announced, self.turn_id = True, False, turn_id
-        self._step_counted = self._asked = False
+        self._seen.append(seen.Mode(planning=self._planning, at=self._at))
+        self._step_counted = self._compacting = self._asked = self._failed = False
         self._prompt_id, self._calls, self._words = None, Calls(), ""
 
     def _enter(self, turn_id: str) -> bool:
@@ -158,6 +204,8 @@ class Translator:
         self.announce()
         for item in turn.items:
             self._note_words(item)
+        self._failed, self.running = turn.status == "failed", False
+        self._tell_goal()
         if turn.status == "interrupted":
             self._seen.append(seen.Interrupted(at=self._at))
         elif turn.status == "failed":
@@ -165,8 +213,20 @@ class Translator:
         else:
             commands = sum(tool == "commandExecution" for tool, _ in self._calls.open.values())
             self._seen.append(seen.Stopped(self._words, self._asked, commands, at=self._at))
-        self.running, self.turn_id, self._settled_id, self._known_until = False, None, turn.id, -1.0
+        self.turn_id, self._settled_id, self._known_until = None, turn.id, -1.0
         self._waits.clear()
+
+    def _change_goal(self, goal: Goal) -> None:
+        self._goal_is_untold |= goal != self._goal
+        self._goal = goal
+        self._tell_goal()
+
+    def _tell_goal(self) -> None:
+        """Codex itself blocks the goal of a turn that fails. That is nobody's word, so it holds nothing."""
+        if self._goal_is_untold and not (self._goal == "blocked" and self.running):
+            self._goal_is_untold = False
+            if not (self._goal == "blocked" and self._failed):
+                self._seen.append(seen.Mode(goal=self._goal, at=self._at))
 
     def _error(self, error: TurnError) -> ProviderError:
         """`codexErrorInfo` is a name, or an object with that name as its one key."""
@@ -206,11 +266,21 @@ class Translator:
             self._count_step()
         if item.type in _TOOL_INPUTS:
             tool = str(fields.get("tool") or item.type)
-            tool_input = [fields.get(name) for name in _TOOL_INPUTS[item.type]]
+            tool_input = {name: fields.get(name) for name in _TOOL_INPUTS[item.type]}
+            if "command" in tool_input:
+                tool_input["command"] = _without_shell(str(tool_input["command"]))
             self._seen += self._calls.start(item.id, tool, tool_input, self._at)
             if completed:
-                result = {name: value for name, value in fields.items() if name not in _VOLATILE}
-                self._seen += self._calls.finish(item.id, result, self._at)
+                result = {
+                    name: fields[name] for name in sorted(fields.keys() - _NO_RESULT - tool_input.keys())
+                }
+                failed = fields.get("status") in ("failed", "declined")
+                self._seen += self._calls.finish(item.id, result, self._at, failed=failed)
+        elif item.type == "contextCompaction":
+            self._step_counted = self._compacting = not completed
+            self._seen.append(
+                seen.Compacted(at=self._at) if completed else seen.Step(toolless=True, at=self._at)
+            )
         elif completed:
             self._note_words(item)
             self._output(params)
@@ -219,7 +289,9 @@ class Translator:
         self._seen.append(plan.todos())
         if self._within(params):  # The tool makes no item, and can loop like any other.
             self._count_step()
-            self._seen.append(seen.CallFinished("", "update_plan", params["plan"], at=self._at))
+            self._seen.append(
+                seen.CallFinished("", "update_plan", params["plan"], takes_warning=True, at=self._at)
+            )
 
     def _count_step(self) -> None:
         """At the first sign of a model's reply, so that the step comes before its calls."""
@@ -229,17 +301,24 @@ class Translator:
 
     def _usage(self, params: Json) -> None:
         """Ends a step. It is repeated with the same total on errors, steering and interrupts."""
-        match params:
-            case {"tokenUsage": {"total": {"totalTokens": int(tokens)}}}:
-                pass
-            case _:
-                tokens = self._tokens
-        if tokens > self._tokens and self._within(params):
-            self._count_step()
-        self._tokens, self._step_counted = tokens, False
+        if used := self._meter.count(TokenUsage.model_validate(params.get("tokenUsage")), self._at):
+            if self._within(params):
+                self._count_step()
+            self._seen.append(used)
+        self._step_counted = self._compacting
         self._calls.next_step()
 
     def _output(self, params: Json) -> None:
         if abs((self._at or 0) - self._active_at) >= ACTIVITY_EVERY and self._within(params):
             self._active_at = self._at or 0
             self._seen.append(seen.Output(at=self._at))
+
+
+def _without_shell(command: str) -> str:
+    """The command as the model wrote it, and as hooks give it: Codex shows it inside `bash -lc`."""
+    if len(command) < 4000:  # shlex is slow.
+        with suppress(ValueError):
+            match shlex.split(command):
+                case [_, "-c" | "-lc", script]:
+                    return script
+    return command

@@ -11,6 +11,7 @@ from agentwatchd.hosts.codex.rpc import Refused, Rpc
 from agentwatchd.hosts.codex.thread import Thread
 from agentwatchd.hosts.codex.wire import UNINTERESTING, Loaded, Notification, RateLimits
 from agentwatchd.sessions.adapter import HostContext
+from agentwatchd.sessions.recent import Recent
 
 
 class Server:
@@ -18,15 +19,16 @@ class Server:
         self.context, self.socket, self.rpc = context, socket, rpc
         self.threads: dict[str, Thread] = {}
         self._tasks = tasks
-        self._limits = RateLimits()
+        self._limits = RateLimits()  # Those that were told last.
+        self._limits_by_id: Recent[str | None, RateLimits] = Recent(100)
 
     async def list_threads(self) -> None:
         """Begin to follow each loaded thread."""
-        cursor = None
+        cursor, started_at = None, (await anyio.Path(self.socket).stat()).st_mtime
         while True:
             page = Loaded.model_validate(await self.rpc.call("thread/loaded/list", cursor=cursor))
             for thread_id in page.data:
-                self._thread(thread_id)
+                self._thread(thread_id, started_at)
             if not (cursor := page.next_cursor):
                 return
 
@@ -44,15 +46,18 @@ class Server:
         try:
             note = Notification.model_validate(message)
             if note.method == "account/rateLimits/updated":
-                self._limits = RateLimits.model_validate(note.params.get("rateLimits"))
+                update = RateLimits.model_validate(note.params.get("rateLimits"))
+                earlier = self._limits_by_id.get(update.limit_id, update)
+                self._limits = self._limits_by_id[update.limit_id] = update.merged_into(earlier)
         except ValidationError:
             self.context.skipped += 1
             return
         if note.method.startswith(UNINTERESTING):
             return
+        at = (note.emitted_at_ms or 0) / 1000
         match note.method, note.params:
             case "thread/started", {"thread": {"id": str(thread_id)}}:
-                self._thread(thread_id)
+                self._thread(thread_id, at)
             case ("thread/closed", {"threadId": str(thread_id)}) | (
                 "thread/status/changed",
                 {"threadId": str(thread_id), "status": {"type": "notLoaded"}},
@@ -61,7 +66,7 @@ class Server:
                     thread.close()
             case _, {"threadId": str(thread_id)}:
                 self.context.count_unknown_fields(note.params)
-                self._thread(thread_id).post(note)
+                self._thread(thread_id, at).post(note)
             case _:
                 self.context.skipped += 1
 
@@ -81,10 +86,10 @@ class Server:
         for child in [each for each in self.threads.values() if each.parent == thread.id]:
             await self.halt(child)
 
-    def _thread(self, thread_id: str) -> Thread:
+    def _thread(self, thread_id: str, loaded_after: float) -> Thread:
         former = self.threads.get(thread_id)
         if former is None or former.closed.is_set():
-            self.threads[thread_id] = Thread(self, thread_id)
+            self.threads[thread_id] = Thread(self, thread_id, loaded_after)
             self._tasks.start_soon(self._follow, self.threads[thread_id], former)
         return self.threads[thread_id]
 

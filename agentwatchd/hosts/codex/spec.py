@@ -6,7 +6,6 @@ from agentwatchd.hosts.spec import HostSpec
 HOOK_EVENTS = (
     "SessionStart",
     "UserPromptSubmit",
-    "PreModelRequest",
     "PostModelRequest",
     "PreToolUse",
     "PermissionRequest",
@@ -31,7 +30,7 @@ SPEC = HostSpec(
         durationMs environmentId error explanation failureReason goal hook_event_name item itemId kind
         last_assistant_message message model name permission_mode plan prompt readState reason requestId
         request_id response_id run session_id source startedAtMs status stop_hook_active threadId threadName
-        thread_id tokenUsage token_usage tool_input tool_name tool_response tool_use_id transcript_path turn
-        turnId turn_id willRetry
+        threadSettings thread_id tokenUsage token_usage tool_input tool_name tool_response tool_use_id
+        transcript_path turn turnId turn_id willRetry
     """,
 )

@@ -7,6 +7,7 @@ for the length of a turn, and an abandoned thread is unloaded as if we were not 
 import math
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -14,10 +15,23 @@ import anyio
 from pydantic import ValidationError
 
 from agentwatchd.core.limits import OverLimit
+from agentwatchd.core.model.decisions import Halt, Warn
 from agentwatchd.hosts.codex.clients import connections
 from agentwatchd.hosts.codex.notifications import Translator
+from agentwatchd.hosts.codex.rollout import Rollout
 from agentwatchd.hosts.codex.rpc import Gone, Refused, Rpc
-from agentwatchd.hosts.codex.wire import Notification, Status, ThreadInfo, ThreadRead, Turn, Turns
+from agentwatchd.hosts.codex.spend import Meter, totals_at
+from agentwatchd.hosts.codex.wire import (
+    GoalNews,
+    Notification,
+    Settings,
+    Status,
+    ThreadInfo,
+    ThreadRead,
+    TokenUsage,
+    Turn,
+    Turns,
+)
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import HostContext
 from agentwatchd.sessions.updates import Report, Sighting
@@ -41,7 +55,7 @@ class Owner(Protocol):
 
 
 class Thread:
-    def __init__(self, server: Owner, thread_id: str) -> None:
+    def __init__(self, server: Owner, thread_id: str, loaded_after: float) -> None:
         self.id = thread_id
         self.parent: str | None = None
         self.active = False
@@ -55,6 +69,8 @@ class Thread:
         self.closed, self.done = anyio.Event(), anyio.Event()
         self._server, self._rpc, self._context = server, server.rpc, server.context
         self._sighting = Sighting(thread_id)
+        self._loaded_after = loaded_after  # By Codex's clock.
+        self._renamed = False
         self._inbox: deque[Notification | Turn] = deque()
         self._news = anyio.Event()
         self._subscribed = False
@@ -78,6 +94,12 @@ class Thread:
         return Turns.model_validate(
             await self._rpc.call("thread/turns/list", threadId=self.id, limit=limit)
         ).data
+
+    async def is_planning(self) -> bool:
+        """A change of mode is told to subscribers alone, so at rest it is read from the rollout."""
+        if planning := (await Rollout.read(self._sighting.transcript)).planning():
+            await self._context.tracker.tell([self.id], seen.Mode(planning=True))
+        return bool(planning)
 
     async def follow(self) -> None:
         """Until the thread is unloaded."""
@@ -104,10 +126,11 @@ class Thread:
             self._server.doubt_threads(but=self)
         if info.ephemeral or not await self._is_in_scope(info):
             return
-        self.translator = await self._introduce(info)
         # Each later change is in the queue, so this goes in front.
         self._inbox.appendleft(Notification(method="thread/status/changed", params={"status": info.status}))
-        await (self._subscribe() if self.active else self._recall())
+        self.translator = await self._introduce(info)
+        if self.active:
+            await self._subscribe()
         self.clients = await connections(self._server.socket)
         await self._digest_news()
 
@@ -120,12 +143,46 @@ class Thread:
         return bool(parent and parent.translator)
 
     async def _introduce(self, info: ThreadInfo) -> Translator:
-        tracker, translator = self._context.tracker, Translator(self._server.resets_at)
-        if (known := tracker.session(self.id)) and not known.ended:
-            translator.resume_from(known)
-        self._sighting = Sighting(self.id, self.parent, info.cwd, info.path, headless=False)
-        await tracker.apply([Report(self._sighting, [seen.Alive()])], self.id)
+        """Journals the thread. The translator that it returns has caught up with it, if it is at rest."""
+        tracker, rollout = self._context.tracker, await Rollout.read(info.path)
+        latest, goal = None, GoalNews()
+        with suppress(Refused, ValidationError):
+            latest = next(iter(await self.latest_turns(1)), None)
+        with suppress(Refused, ValidationError):
+            goal = GoalNews.model_validate(await self._rpc.call("thread/goal/get", threadId=self.id))
+        known = tracker.session(self.id)
+        at_rest = not self.active and len(self._inbox) == 1  # Nothing has happened since it was read.
+        meter = Meter(info.model or "", totals_at(known.usage_cursor if known else None))
+        totals = rollout.tokens() if at_rest else None
+        unseen = meter.count(TokenUsage(total=totals), None) if totals else None
+        translator = Translator(self._server.resets_at, meter)
+        self._sighting = Sighting(
+            self.id, self.parent, info.cwd, info.path, headless=False, title=info.title, wakeable=True
+        )
+        updates = []
+        if latest and self._was_reopened_after(latest):
+            translator.pass_over(latest)
+            updates = [Report(self.id, [seen.Vanished()])]
+            start: seen.Observation = seen.Started(resumed=True)
+        else:
+            start = seen.Started() if known and known.process else seen.Alive()
+            if known and not known.ended:
+                translator.resume_from(known)
+            if latest and at_rest and latest.status != "inProgress":
+                translator.recall(latest)
+            elif latest and not self.active:
+                self.post(latest)
+        translator.recall_goal(goal, latest, known)
+        found = [start, seen.Mode(planning=rollout.planning()), *translator.take(), *filter(None, [unseen])]
+        await tracker.apply([*updates, Report(self._sighting, found)], self.id)
         return translator
+
+    def _was_reopened_after(self, turn: Turn) -> bool:
+        if self.active or self.parent or turn.status == "inProgress":
+            return False
+        return (
+            turn.completed_at or turn.started_at or math.inf
+        ) + 1 < self._loaded_after  # In whole seconds.
 
     async def _wait_for_news(self) -> None:
         turn = self.translator
@@ -167,10 +224,21 @@ class Thread:
             self.maybe_left_at = None
             await self._subscribe()
             self.shown_at, self.clients = anyio.current_time(), await connections(self._server.socket)
-        if found := self.translator.take():
-            halts = await self._context.tracker.apply([Report(self._sighting, found)], self.id)
-            if halts and self.active and self.translator.running:
-                await self._server.halt(self)  # Nothing at the host keeps a new turn from starting.
+        found = self.translator.take()
+        if self._renamed:
+            self._renamed = False
+            with suppress(Refused, ValidationError):
+                self._sighting = replace(self._sighting, title=(await self.read()).thread.title)
+                found.insert(0, seen.Alive())
+        if not found:
+            return
+        answer = (await self._context.tracker.apply([Report(self._sighting, found)], self.id)).get(self.id)
+        if isinstance(answer, Halt) and self.active and self.translator.running:
+            await self._server.halt(self)  # Nothing at the host keeps a new turn from starting.
+        elif isinstance(answer, Warn) and (turn_id := self.translator.turn_id):
+            text = [{"type": "text", "text": answer.text}]
+            with suppress(Refused):  # The turn is over, and so is the loop.
+                await self._rpc.call("turn/steer", threadId=self.id, expectedTurnId=turn_id, input=text)
 
     def _translate(self, news: Notification | Turn) -> bool:
         """Returns whether it says that the thread is working."""
@@ -178,6 +246,9 @@ class Thread:
             # The list can lag behind the status, and an end that is real will be told anyway.
             if self.translator and (news.status == "inProgress" or not self.active):
                 self.translator.recall(news)
+            return False
+        if news.method == "thread/name/updated":
+            self._renamed = True
             return False
         is_status = news.method == "thread/status/changed"
         if is_status:
@@ -193,10 +264,14 @@ class Thread:
             if self._subscribed or self.closed.is_set():  # Resuming an unloaded thread would load it.
                 break
             try:
-                await self._rpc.call("thread/resume", threadId=self.id, excludeTurns=True)
-                self._subscribed = True
+                settings = await self._rpc.call("thread/resume", threadId=self.id, excludeTurns=True)
             except Refused:
                 await anyio.sleep(pause)
+                continue
+            self._subscribed = True
+            if self.translator:
+                with suppress(ValidationError):
+                    self.translator.settings(Settings.model_validate(settings))
         self.joined.set()
         await self._recall()
 

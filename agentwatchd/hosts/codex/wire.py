@@ -1,10 +1,11 @@
 """The parts of the app-server's messages that are read."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from agentwatchd.core.model.events import Count, Goal
 from agentwatchd.core.model.names import Name, Text
 
 Seconds = Annotated[float, Field(ge=0, le=1e10)]
@@ -12,7 +13,9 @@ Milliseconds = Annotated[float, Field(ge=0, le=1e13)]
 
 
 class Wire(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, hide_input_in_errors=True)
+    """Hooks and rollouts spell the same fields in snake case."""
+
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, hide_input_in_errors=True)
 
 
 class Notification(Wire):
@@ -33,6 +36,63 @@ class ThreadInfo(Wire):
     parent_thread_id: Name | None = None
     ephemeral: bool = False
     status: Status
+    model: str | None = None
+    name: str | None = None
+    preview: str = ""  # Its first prompt.
+    agent_nickname: str | None = None
+    agent_role: str | None = None
+
+    @property
+    def title(self) -> str | None:
+        """Not the name that Codex first makes of the prompt's own words, which the journal must not hold."""
+        name = " ".join((self.name or "").split())
+        is_quoted = name.rstrip(".…") in " ".join(self.preview.split())
+        return self.agent_role or self.agent_nickname or (None if is_quoted else name)
+
+
+class Collaboration(Wire):
+    mode: str
+
+
+class Settings(Wire):
+    model: str | None = None
+    collaboration_mode: Collaboration | None = None
+
+
+# A goal that met a usage limit is no reason to hold: the limit itself is waited out.
+_GOALS: dict[str, Goal] = {
+    "paused": "paused",
+    "blocked": "blocked",
+    "budgetLimited": "out_of_budget",
+    "complete": "none",
+}
+
+
+class ThreadGoal(Wire):
+    status: str
+    updated_at: Seconds = 0
+    token_budget: int | None = None
+    tokens_used: int = 0
+
+
+class GoalNews(Wire):
+    goal: ThreadGoal | None = None
+
+    @property
+    def state(self) -> Goal:
+        return _GOALS.get(self.goal.status, "active") if self.goal else "none"
+
+
+class Tokens(Wire):
+    input_tokens: Count = 0
+    cached_input_tokens: Count = 0
+    cache_write_input_tokens: Count = 0
+    output_tokens: Count = 0
+
+
+class TokenUsage(Wire):
+    total: Tokens
+    last: Tokens = Tokens()
 
 
 class ReadState(Wire):
@@ -70,6 +130,7 @@ class Turn(Wire):
     items: list[Item] = []
     error: TurnError | None = None
     started_at: Seconds | None = None
+    completed_at: Seconds | None = None
 
 
 class Turns(Wire):
@@ -87,8 +148,14 @@ class Window(Wire):
 
 
 class RateLimits(Wire):
+    limit_id: str | None = None  # Some models have limits of their own.
     primary: Window | None = None
     secondary: Window | None = None
+
+    def merged_into(self, earlier: "RateLimits") -> Self:
+        """An update leaves out what it has no news of."""
+        windows = {name: getattr(self, name) or getattr(earlier, name) for name in ("primary", "secondary")}
+        return self.model_copy(update=windows)
 
     @property
     def resets_at(self) -> float | None:
@@ -119,8 +186,6 @@ UNINTERESTING = (
     "thread/compacted",
     "thread/deleted",
     "thread/environment/",
-    "thread/goal/",
-    "thread/name/",
     "thread/prediction/",
     "thread/project/",
     "thread/queue/",
@@ -128,7 +193,6 @@ UNINTERESTING = (
     "thread/realtime/",
     "thread/reverted",
     "thread/section/",
-    "thread/settings/",
     "thread/unarchived",
     "turn/diff/",
     "turn/moderationMetadata",

@@ -52,14 +52,20 @@ class Calls:
         self._script_running.add(call)
         return [seen.Step(at=at), started] if looping and waited else [started]
 
-    def finish(self, call: str, result: object, at: float | None = None) -> list[seen.Observation]:
+    def finish(
+        self, call: str, result: object, at: float | None = None, *, failed: bool = False
+    ) -> list[seen.Observation]:
         if call not in self.open:
             return []
         tool, tool_input = asked = self.open.pop(call)
         self._script_running.discard(call)
+        # A warning would send a script that loops to the background, where nothing ends it.
+        takes_warning = not self._scripted
         if call.startswith(SCRIPT_CALL) and len(self._scripted) < FREE_SCRIPT_CALLS:
             self._scripted.add(hash(repr(asked)))
-        return [seen.CallFinished(call, tool, tool_input, result, waits=_is_wait(tool), at=at)]
+        return [
+            seen.CallFinished(call, tool, tool_input, result, _is_wait(tool), failed, takes_warning, at=at)
+        ]
 
 
 def _is_wait(tool: str) -> bool:

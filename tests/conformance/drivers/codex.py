@@ -14,7 +14,6 @@ class Codex(HookedDriver):
 
     def _ask_the_model(self, status="completed", **result):
         request = {"kind": "sampling", "attempt_number": 1, "thread_id": self.id}
-        self.hook("PreModelRequest", **request)
         self.hook("PostModelRequest", **request, status=status, **result)
 
     def tool(self, command="ls", output="", saying=""):

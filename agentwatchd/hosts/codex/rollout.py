@@ -1,0 +1,64 @@
+"""The end of a thread's rollout file, which tells what hooks and an unsubscribed client are not told."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from anyio.to_thread import run_sync
+from pydantic import ValidationError
+
+from agentwatchd.hosts.codex.wire import RateLimits, Tokens
+from agentwatchd.sessions.files.transcripts import read_tail, rows_of
+
+
+class Rollout:
+    """Each answer is that of the newest row which has one. Only rows that may hold it are parsed."""
+
+    def __init__(self, tail: bytes = b"") -> None:
+        self._tail = tail
+
+    @classmethod
+    async def read(cls, path: str | None) -> Self:
+        return cls(await run_sync(read_tail, Path(path)) if path else b"")
+
+    def planning(self) -> bool | None:
+        for event in self._events('"collaboration_mode'):
+            match event:
+                case {"collaboration_mode_kind": str(mode)} | {
+                    "thread_settings": {"collaboration_mode": {"mode": str(mode)}}
+                }:
+                    return mode == "plan"
+        return None
+
+    def tokens(self) -> Tokens | None:
+        """The thread's totals so far."""
+        for event in self._events('"token_count"'):
+            with suppress(LookupError, TypeError, ValidationError):
+                return Tokens.model_validate(event["info"]["total_token_usage"])
+        return None
+
+    def resets_at(self) -> float | None:
+        for event in self._events('"rate_limits"'):
+            with suppress(ValidationError):
+                return RateLimits.model_validate(event.get("rate_limits")).resets_at
+        return None
+
+    def has_ended(self, turn_id: str) -> bool:
+        return any(event.get("turn_id") == turn_id for event in self._events('"task_complete"'))
+
+    def has_failed(self, call: str) -> bool:
+        for event in self._events(f'"{call}"'):
+            match event:
+                case {"item": {"id": found, "status": status}} if found == call:
+                    return bool(status == "failed")
+        return False
+
+    def _events(self, word: str) -> Iterator[dict[str, Any]]:
+        tail, wanted, end = self._tail, word.encode(errors="replace"), len(self._tail)
+        while (found := tail.rfind(wanted, 0, end)) >= 0:
+            start, stop = tail.rfind(b"\n", 0, found) + 1, tail.find(b"\n", found)
+            for row in rows_of(tail[start:] if stop < 0 else tail[start:stop]):
+                if row.get("type") == "event_msg" and isinstance(event := row.get("payload"), dict):
+                    yield event
+            end = start
