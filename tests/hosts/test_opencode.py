@@ -15,8 +15,9 @@ from tests.support.daemon import QUICK, DaemonProcess, free_port
 
 SECRET = "hunter2-3f9a1c"
 NUDGE = "[agentwatchd "
+GOING_ON = "Now I will write the parser."
 OPEN = Todos({"Write the parser": "pending"})
-STALL = steps(OPEN, "Stopping early.")
+STALL = steps(OPEN, GOING_ON)
 
 
 def report(request):
@@ -102,6 +103,7 @@ def adapter(daemon):
 def test_only_the_stalled_session_is_nudged_and_only_once(sandbox, model, opencode, daemon, receiver, feeds):
     arguments = attach(sandbox, daemon) if feeds != "plugin" else {}
     opencode.configure(permission={"bash": {"*": "allow", "rm *": "ask"}}, snapshot=False)
+    opencode.configure(agent={"careful": {"mode": "primary"}})
     if feeds == "stream":
         daemon.start()
         headers = {"Authorization": f"Bearer {daemon.host_token}"}
@@ -113,12 +115,14 @@ def test_only_the_stalled_session_is_nudged_and_only_once(sandbox, model, openco
     model.script = by_prompt(
         {
             NUDGE: RECOVER,
-            "stall": steps(Shell(f"echo {SECRET}"), OPEN, f"Stopping early with {SECRET}."),
+            "stall": steps(Shell(f"echo {SECRET}"), OPEN, f"I found {SECRET}. {GOING_ON}"),
             "hang": steps(OPEN, Hang()),
             "back off": steps(OPEN, HttpError(429, SECRET, {"Retry-After": "600"})),
             "remove": steps(OPEN, Shell("rm nothing"), "Removed."),
             "ask": steps(OPEN, "Which grammar do you want?"),
             "bad key": steps(OPEN, HttpError(401, SECRET)),
+            "Stop here": STALL,
+            "think": STALL,
         }
     )
     server = opencode.serve(**arguments)
@@ -127,17 +131,28 @@ def test_only_the_stalled_session_is_nudged_and_only_once(sandbox, model, openco
     held = {
         name: start(server, name) for name in ("hang", "back off", "remove", "remove it", "ask", "bad key")
     }
+    held["stop"] = start(server, "Stop here for today. Do not deploy until I say so.")
+    held["plan"] = start(server, "think", agent="plan")
     model.wait_for(lambda request: isinstance(request.reply, Hang))
     server.abort(held["hang"])
     record(daemon, "provider_waiting", session=held["back off"])
     server.abort(held["back off"])
     rejected = record(daemon, "input_requested", session=held["remove it"])
     server.post(f"/permission/{rejected['request']}/reply", reply="reject")
-    holds = ["interrupted", "interrupted", "waiting_on_human", "interrupted", "asked", "host_error"]
+    holds = [
+        "interrupted",
+        "interrupted",
+        "waiting_on_human",
+        "interrupted",
+        "asked",
+        "host_error",
+        "told_to_stop",
+        "plan_mode",
+    ]
     for session, hold in zip(held.values(), holds, strict=True):
         wait_for_hold(daemon, session, hold)
 
-    chosen = {"agent": "plan", "model": {"providerID": "mock", "modelID": "m2"}, "variant": "high"}
+    chosen = {"agent": "careful", "model": {"providerID": "mock", "modelID": "m2"}, "variant": "high"}
     system = f"Never touch {SECRET}. " * 500 + "Ever."
     session = start(server, f"stall {SECRET}", system=system, **chosen)
     last = model.wait_for(lambda request: request.reply == "All done.")
@@ -150,8 +165,12 @@ def test_only_the_stalled_session_is_nudged_and_only_once(sandbox, model, openco
     assert member_of(daemon, session)["state"] == "caught_up"
     assert [turn.get("origin") for turn in daemon.records("turn_started", session=session)] == [None, "nudge"]
     assert len(daemon.records("step", session=session)) == 7
+    spent = [
+        (used["model"], used["input"], used["output"]) for used in daemon.records("usage", session=session)
+    ]
+    assert spent == [("m2", 100, 10)] * 7
     after = server.get(f"/session/{session}")
-    assert (after["agent"], after["model"]["id"], after["model"]["variant"]) == ("plan", "m2", "high")
+    assert (after["agent"], after["model"]["id"], after["model"]["variant"]) == ("careful", "m2", "high")
     assert adapter(daemon)["skipped"] == adapter(daemon)["unknown_fields"] == 0
     assert leaks.of(SECRET) == []
 
@@ -163,7 +182,10 @@ def test_all_five_storms_are_stopped_beside_a_working_session(sandbox, model, op
     opencode.configure(snapshot=False)
     opencode.add_plugin("spinner", SPINNER)
     waiting = Hang("Neighbour done.")
-    model.script = by_prompt({"tool loop": Shell("true"), "empty": Empty(), "neighbour": waiting})
+    loop = Shell("true")
+    model.script = by_prompt(
+        {"tool loop": loop, f"{NUDGE}warning": loop, "empty": Empty(), "neighbour": waiting}
+    )
     server = opencode.serve()
     neighbour = start(server, "neighbour")
     model.wait_for("neighbour")
@@ -205,13 +227,15 @@ def test_works_as_before_without_the_daemon_which_then_catches_up(sandbox, model
     assert "OK." in sandbox.run(*opencode.headless("hello")).output
     daemon.kill()
     server.abort(aborted)
-    assert server.ask(talker, "stall") == "Stopping early."
+    assert server.ask(talker, "stall") == GOING_ON
     assert "agentwatchd" not in server.process.output + server.process.error_output
 
     daemon.start()
     model.wait_for(lambda request: request.reply == "All done.")
     wait_for_hold(daemon, aborted, "interrupted")
     assert nudged(daemon) == [talker]
+    asked = [request for request in model.requests if request.session == talker]
+    wait_for(lambda: len(daemon.records("usage", session=talker)) == len(asked), "each call to count once")
     server.process.stop()
     record(daemon, "session_ended", session=aborted, outcome="lost")
 
@@ -233,7 +257,7 @@ def test_a_session_that_the_server_only_lists_is_left_alone(sandbox, model, open
     model.script = by_prompt({NUDGE: RECOVER, "stall": STALL, "wait": steps(OPEN, Hang())})
     arguments = attach(sandbox, daemon)
     server = opencode.serve(**arguments)
-    assert server.ask(server.new_session(), "stall") == "Stopping early."
+    assert server.ask(server.new_session(), "stall") == GOING_ON
     working = start(server, "wait")
     model.wait_for(lambda request: isinstance(request.reply, Hang))
     daemon.start()
@@ -261,6 +285,7 @@ def test_the_terminal_app_offline(sandbox, model, opencode, daemon):
     began, ended = (datetime.fromisoformat(line.split()[0].partition("=")[2]) for line in (log[0], gave_up))
     assert (ended - began).total_seconds() < 70  # What npm's retries alone would take.
     assert [turn.get("origin") for turn in daemon.records("turn_started")][-2:] == ["person", "nudge"]
+    record(daemon, "session_started", title="Scripted session", pane=terminal.id)
 
     terminal.submit("spin")
     trip = record(daemon, "trip")
@@ -285,7 +310,7 @@ def test_a_session_that_was_left_for_a_new_one_ends_and_stays_ended(sandbox, mod
     terminal.submit("stall")
     left = record(daemon, "turn_settled")["session"]
     terminal.submit("/new")
-    wait_for(lambda: "Stopping early." not in terminal.screen, "a new session")
+    wait_for(lambda: GOING_ON not in terminal.screen, "a new session")
     terminal.submit("hello")
     terminal.wait_for("Hello there.")
     assert record(daemon, "session_ended", outcome="closed")["session"] == left
@@ -303,7 +328,7 @@ def test_a_session_that_is_off_the_screen_is_not_woken(sandbox, model, opencode,
     if scope:
         opencode.seed_plugin_dependency(sandbox.project / ".opencode")
     connect(sandbox, daemon, *scope)
-    model.script = by_prompt({NUDGE: RECOVER, "stall": steps(OPEN, working := Hang("Stopping early."))})
+    model.script = by_prompt({NUDGE: RECOVER, "stall": steps(OPEN, working := Hang(GOING_ON))})
     terminal = opencode.terminal()
     terminal.submit("stall")
     model.wait_for(lambda request: request.reply is working)
@@ -317,14 +342,15 @@ def test_a_session_that_is_off_the_screen_is_not_woken(sandbox, model, opencode,
 
 def test_a_headless_run_is_nudged_only_under_run(sandbox, model, opencode, daemon):
     model.script = by_prompt({NUDGE: RECOVER, "stall": STALL, "spin": Empty()})
-    command = opencode.headless("stall", "--agent", "plan")
+    opencode.configure(agent={"careful": {"mode": "primary"}})
+    command = opencode.headless("stall", "--agent", "careful")
     supervised = sandbox.run("agentwatchd", "run", "--", *command)
-    assert supervised.output.split("\n")[:2] == ["Stopping early.", "All done."]
+    assert supervised.output.split("\n")[:2] == [GOING_ON, "All done."]
     assert model.requests[-1].result_json(1)["accepted"]
     assert "> build" not in supervised.error_output
     assert sandbox.run("agentwatchd", "run", "--", *opencode.headless("spin"), check=False).returncode > 1
 
     connect(sandbox, daemon)
-    assert sandbox.run(*command).output.strip() == "Stopping early."
+    assert sandbox.run(*command).output.strip() == GOING_ON
     record(daemon, "session_ended", outcome="closed")
     assert nudged(daemon) == []

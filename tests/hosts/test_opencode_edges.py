@@ -10,6 +10,7 @@ from tests.hosts.harness.waiting import PATIENCE, wait_for
 from tests.support.daemon import QUICK, DaemonProcess, free_port
 
 NUDGE = "[agentwatchd "
+GOING_ON = "Now I will write the parser."
 OPEN = Todos({"Write the parser": "pending"})
 
 
@@ -46,7 +47,7 @@ def losing_replies_to_prompts(port):
 
 
 def test_a_nudge_whose_reply_is_lost_is_looked_up_and_not_sent_again(sandbox, model, opencode):
-    model.script = by_prompt({NUDGE: "Noted.", "stall": steps(OPEN, "Stopping early.")})
+    model.script = by_prompt({NUDGE: "Noted.", "stall": steps(OPEN, GOING_ON)})
     server = opencode.serve(port=(port := free_port()))
     with losing_replies_to_prompts(port) as (proxy, prompts):
         config = {"policy": QUICK, "hosts": {"opencode": {"url": f"http://127.0.0.1:{proxy}"}}}
@@ -61,7 +62,7 @@ def test_a_nudge_whose_reply_is_lost_is_looked_up_and_not_sent_again(sandbox, mo
 def test_a_subagents_work_holds_its_parent_and_the_nudge_goes_to_the_parent(sandbox, model, opencode):
     delegate = Call("task", description="Look", prompt="child job", subagent_type="general")
     model.script = by_prompt(
-        {NUDGE: "Noted.", "child job": (hang := Hang()), "stall": steps(OPEN, delegate, "Stopping early.")}
+        {NUDGE: "Noted.", "child job": (hang := Hang()), "stall": steps(OPEN, delegate, GOING_ON)}
     )
     with DaemonProcess(sandbox.root / "daemon", {"policy": QUICK}, sandbox.env) as daemon:
         sandbox.run("agentwatchd", "connect", "opencode", "--yes")

@@ -3,16 +3,14 @@
 import pytest
 
 from tests.opencode.stand_in import HOOK, SERVER, TERMINAL, Plugin, capture, session_in
-from tests.support.daemon import DaemonProcess
 
 
-@pytest.fixture(scope="module")
-def daemon(tmp_path_factory):
-    with DaemonProcess(tmp_path_factory.mktemp("daemon")) as daemon:
-        yield daemon
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def plugin(daemon):
     return Plugin(daemon, SERVER)
 

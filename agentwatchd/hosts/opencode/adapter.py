@@ -10,15 +10,15 @@ import structlog
 from anyio.abc import TaskGroup
 from pydantic import BaseModel, Field, ValidationError
 
-from agentwatchd.core.model.decisions import Halt, Nudge
+from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.core.model.names import Name
-from agentwatchd.core.model.times import HOUR, MINUTE
+from agentwatchd.core.model.times import DAY, HOUR
 from agentwatchd.core.model.traits import SERVER_NAME
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.dispatch.stream import Subscriber
 from agentwatchd.errors import Conflict, UserError
 from agentwatchd.hosts.opencode import snapshot, wire
-from agentwatchd.hosts.opencode.channel import SessionChannel, connect_mcp, continuation, stop
+from agentwatchd.hosts.opencode.channel import SessionChannel, connect_mcp, continuation, stop, warn
 from agentwatchd.hosts.opencode.follower import LINK_ERRORS, Follower, News
 from agentwatchd.hosts.opencode.links import (
     Greeting,
@@ -42,7 +42,7 @@ log = structlog.get_logger()
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 5.0  # Between tries at the server. The plugin's are the same.
 CRASH_GRACE = 4.0  # For a plugin that has hung up without a word to come back.
 RESTART_GRACE = 3 * LONGEST_PAUSE  # For plugins to find a daemon that has just started.
-RECENT = 15 * MINUTE  # A session that stopped longer ago, unobserved, is left alone until it works again.
+RECENT = DAY  # A session that stopped longer ago, unobserved, is left alone until it works again.
 ABORT_EVERY = 1.0
 CALLER_PATIENCE = 0.5  # A tool's `running` event can come a moment after its MCP call.
 CALLER_ARGUMENT = "opencodeSession"  # The plugin adds it.
@@ -116,11 +116,15 @@ class OpenCode(Adapter):
 
     def _act_on(self, news: News, answer: Answer) -> None:
         followed, session = news.followed, news.followed.info.id
-        worked = any(isinstance(each, seen.Step | seen.Prompt | seen.TurnOpened) for each in news.found)
+        worked = any(
+            isinstance(each, seen.Step | seen.Usage | seen.Prompt | seen.TurnOpened) for each in news.found
+        )
         if isinstance(answer, Halt) and worked and news.was_halted:  # The outbox sends a trip's first halt.
             if anyio.current_time() - followed.halted_at >= ABORT_EVERY:
                 followed.halted_at = anyio.current_time()
                 self._soon(partial(stop, followed))
+        elif isinstance(answer, Warn):
+            self._soon(partial(warn, followed, answer))
         elif isinstance(answer, Nudge) and followed.plugin:
             arguments = continuation(followed.info, followed.plugin.greeting.argv)
             self._continuations[session] = {"session": session, "arguments": arguments, "input": answer.text}
@@ -198,9 +202,9 @@ class OpenCode(Adapter):
         busy = await _busy_in(link, greeting.directory)
         await self._follower.catch_up(link, dict.fromkeys(owned, greeting.directory) | busy)
         if link.origin.run:  # Its prompt waits for `start`, and may be a nudge that names the tools.
-            await connect_mcp(link, greeting.directory)
+            await _switch_mcp_on(link)
         await link.tell("start", ignored=wire.IGNORED)
-        await connect_mcp(link, greeting.directory)
+        await _switch_mcp_on(link)
 
     async def hook(self, payload: Json, origin: HookOrigin) -> Json:
         post = Post.model_validate(payload)
@@ -255,6 +259,13 @@ class OpenCode(Adapter):
             return counts | {"feed_up": plugins > 0, "feed_failing": False}
         problem = self._server_problem
         return counts | {"feed_up": not problem, "feed_failing": bool(problem), "server_problem": problem}
+
+
+async def _switch_mcp_on(link: PluginLink) -> None:
+    """Once in a process: after that, it is off because a person wants it so. Its settings are read by now."""
+    with suppress(ValidationError):
+        greeting = Greeting.model_validate(await link.tell("hello"))
+        await connect_mcp(link, greeting.directory, even_if_disabled=not greeting.mcp_is_settled)
 
 
 async def _busy_in(link: Link, directory: str) -> dict[str, str]:

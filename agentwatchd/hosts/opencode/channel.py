@@ -5,16 +5,18 @@ from contextlib import suppress
 import anyio
 from pydantic import TypeAdapter
 
+from agentwatchd.core.model.decisions import Warn
 from agentwatchd.core.model.traits import SERVER_NAME
 from agentwatchd.dispatch.channel import Channel, HaltOrder, HostBusy, NotSent, Prompt
 from agentwatchd.hosts.opencode import wire
 from agentwatchd.hosts.opencode.follower import LINK_ERRORS, Followed, Follower
 from agentwatchd.hosts.opencode.links import Link, Refused
-from agentwatchd.hosts.opencode.snapshot import MESSAGE, SESSION, STATUSES
+from agentwatchd.hosts.opencode.snapshot import SESSION, STATUSES, V2_ACTIVE
 from agentwatchd.sessions.adapter import Json
 
 MCP_PATIENCE = 10.0
 CONFIRMATION_PAUSES = (0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 4)
+_ANYTHING = TypeAdapter(Json)
 _MCP_SERVERS = TypeAdapter(dict[str, Json])
 # How the output looks and what is approved: a continued `opencode run` must behave like the first.
 _RUN_SWITCHES = ("--thinking", "--auto", "--yolo", "--dangerously-skip-permissions", "--print-logs")
@@ -23,7 +25,7 @@ _RUN_OPTIONS = ("--format", "--log-level")
 
 class SessionChannel(Channel):
     def __init__(self, follower: Follower, session: str) -> None:
-        self._follower, self._session, self._path = follower, session, f"/session/{session}"
+        self._follower, self._session = follower, session
 
     @property
     def _followed(self) -> Followed:
@@ -35,9 +37,10 @@ class SessionChannel(Channel):
         return wire.message_id(self._session, prompt.id, prompt.at)
 
     async def look_up(self, prompt: Prompt) -> bool:
-        followed, path = self._followed, f"{self._path}/message/{self._message_id(prompt)}"
+        followed = self._followed
+        path = f"{followed.path}/message/{self._message_id(prompt)}"
         try:
-            await followed.link.get(MESSAGE, path, directory=followed.info.directory)
+            await followed.link.get(_ANYTHING, path, directory=followed.info.directory)
         except Refused as refusal:
             if refusal.status != 404:
                 raise
@@ -47,9 +50,14 @@ class SessionChannel(Channel):
     async def prepare(self, prompt: Prompt) -> None:
         link, directory = self._followed.link, self._followed.info.directory
         await connect_mcp(link, directory)
-        self._info = await link.get(SESSION, self._path, directory=directory)
+        self._info = await link.get(SESSION, f"/session/{self._session}", directory=directory)
         status = (await link.get(STATUSES, "/session/status", directory=directory)).get(self._session)
         if (status and status.type != "idle") or self._info.undone:
+            raise HostBusy
+        if (
+            self._followed.translator.second_engine
+            and self._session in (await link.get(V2_ACTIVE, "/api/session/active")).data
+        ):
             raise HostBusy
         plugin = self._followed.plugin
         if plugin and prompt.reason != "manual_retry" and await plugin.shows_another(self._session):
@@ -57,19 +65,8 @@ class SessionChannel(Channel):
             raise HostBusy
 
     async def send(self, prompt: Prompt) -> None:
-        info, message = self._info, self._message_id(prompt)
-        body: Json = {
-            "messageID": message,
-            "parts": [{"id": message.replace("msg", "prt", 1), "type": "text", "text": prompt.text}],
-            # What is left out is reset for good: a plan session would become a build session.
-            "agent": info.agent,
-            "model": info.model and {"providerID": info.provider, "modelID": info.model},
-            "variant": info.variant,
-            "system": self._followed.translator.instructions,
-        }
-        given = {key: value for key, value in body.items() if value}
         try:
-            await self._followed.link.post(f"{self._path}/prompt_async", given, directory=info.directory)
+            await _say(self._followed, self._info, self._message_id(prompt), prompt.text)
         except Refused as refusal:
             if 400 <= refusal.status < 500:
                 raise NotSent(str(refusal)) from None
@@ -90,14 +87,42 @@ async def stop(followed: Followed) -> None:
     followed.halted_at, session = anyio.current_time(), followed.info.id
     if plugin := followed.plugin:
         await plugin.tell("guard", sessions=[session])
-    await followed.link.post(f"/session/{session}/abort", directory=followed.info.directory)
+    action = "interrupt" if followed.translator.second_engine else "abort"
+    await followed.link.post(f"{followed.path}/{action}", directory=followed.info.directory)
 
 
-async def connect_mcp(link: Link, directory: str) -> None:
-    """OpenCode never retries by itself. A nudge is of use even if this fails."""
+async def warn(followed: Followed, warning: Warn) -> None:
+    """The next step reads it. If the turn has ended meanwhile, it starts none."""
+    message = wire.message_id(warning.session, "warning", warning.at)
+    await _say(followed, followed.info, message, warning.text, noReply=True)
+
+
+async def _say(
+    followed: Followed, info: wire.SessionInfo, message: str, text: str, **options: object
+) -> None:
+    if followed.translator.second_engine:
+        await followed.link.post(f"{followed.path}/prompt", {"id": message, "prompt": {"text": text}})
+        return
+    body: Json = {
+        "messageID": message,
+        "parts": [{"id": message.replace("msg", "prt", 1), "type": "text", "text": text}],
+        # What is left out is reset for good: a plan session would become a build session.
+        "agent": info.agent,
+        "model": info.model and {"providerID": info.provider, "modelID": info.model},
+        "variant": info.variant,
+        "system": followed.translator.instructions,
+        **options,
+    }
+    given = {key: value for key, value in body.items() if value}
+    await followed.link.post(f"{followed.path}/prompt_async", given, directory=info.directory)
+
+
+async def connect_mcp(link: Link, directory: str, *, even_if_disabled: bool = False) -> None:
+    """OpenCode never retries one that failed. A nudge is of use even if this fails too."""
     with anyio.move_on_after(MCP_PATIENCE), suppress(Refused):
         ours = (await link.get(_MCP_SERVERS, "/mcp", directory=directory)).get(SERVER_NAME)
-        if ours and ours.get("status") != "connected":
+        status = ours and ours.get("status")
+        if status == "failed" or (status == "disabled" and even_if_disabled):
             await link.post(f"/mcp/{SERVER_NAME}/connect", directory=directory)
 
 

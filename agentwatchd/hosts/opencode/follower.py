@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from agentwatchd.core.model.times import FOREVER
 from agentwatchd.dispatch.channel import NotSent
-from agentwatchd.hosts.opencode import snapshot, wire
+from agentwatchd.hosts.opencode import snapshot, v2, wire
 from agentwatchd.hosts.opencode.links import Link, PluginLink, Refused, ServerLink
 from agentwatchd.hosts.opencode.translate import Mode, Translator
 from agentwatchd.sessions import observations as seen
@@ -34,6 +34,10 @@ class Followed:
     @property
     def info(self) -> wire.SessionInfo:
         return self.translator.info
+
+    @property
+    def path(self) -> str:
+        return f"{'/api' if self.translator.second_engine else ''}/session/{self.info.id}"
 
     @property
     def plugin(self) -> PluginLink | None:
@@ -108,7 +112,7 @@ class Follower:
     def _parse(self, payload: object) -> tuple[str, wire.Event] | None:
         with suppress(ValidationError):
             frame = wire.Frame.model_validate(payload)
-            if shape := wire.EVENTS.get(frame.type):
+            if shape := wire.EVENTS.get(frame.type) or v2.EVENTS.get(frame.type):
                 event = shape.model_validate(frame.properties)
                 self.context.count_unknown_fields(frame.properties)
                 return frame.id, event
@@ -125,6 +129,8 @@ class Follower:
             case (
                 wire.MessageUpdated(info=wire.Message(role="user"))
                 | wire.StatusChanged(status=wire.Status(type="busy" | "retry"))
+                | v2.Prompted()
+                | v2.StepStarted()
             ):
                 path = f"/session/{event.session}"
                 with suppress(Refused):
@@ -158,14 +164,18 @@ class Follower:
             if repeated:
                 followed.links.append(link)
                 news.alive |= followed.translator.busy
-            elif isinstance(event, wire.MessageUpdated | wire.StatusChanged) and not _is_idle(event):
+            elif isinstance(event, wire.MessageUpdated | wire.StatusChanged | v2.Event) and not _is_idle(
+                event
+            ):
                 followed.links = [link]  # Another process has taken the session up.
             elif not isinstance(event, wire.SessionDeleted | wire.SessionUpdated):
                 return False
             followed.translator.mode = self._mode(followed)
         if repeated:
             return False
+        name = followed.info.name
         events = followed.translator.feed(event, wire.time_of(event_id, now))
+        news.alive |= followed.info.name != name
         news.found += events
         news.alive |= isinstance(event, wire.SessionCreated) or bool(events and followed.translator.busy)
         if any(isinstance(each, seen.Ended) for each in events):
@@ -214,6 +224,8 @@ class Follower:
                     followed.links.append(link)
             elif found.info.archived:
                 await self.tell_unfollowed([session], seen.Ended())
+            elif found.info.parent and found.status.type == "idle" and not self._tracker.session(session):
+                continue  # A subagent that came and went unseen.
             elif followed := self._follow(link, found.info):
                 turn = snapshot.replay(found, followed.translator, self._tracker.now())
                 report = self._report(followed, partial(snapshot.missed, found, turn), alive=True)
@@ -234,6 +246,9 @@ class Follower:
             transcript=self._address(info.id) if on_server else f"opencode export {info.id}",
             headless=link.mode == "headless",
             run=link.origin.run,
+            title=info.name,
+            pane=link.origin.pane,
+            wakeable=link.mode != "headless" or link.origin.run is not None,
             wanted=link.origin.wanted,
         )
         # A run's plugin asks for its nudge afterwards, so no reply can be late.

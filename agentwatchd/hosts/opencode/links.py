@@ -67,6 +67,8 @@ class Greeting(BaseModel):
     argv: list[str]
     run: Name | None = None
     member: str = ""
+    pane: str | None = None
+    mcp_is_settled: bool = False  # Our server was switched on once, or off in the settings.
     idle_for: dict[wire.SessionId, float] = {}  # The sessions that have worked in its process.
 
 
@@ -80,7 +82,8 @@ class PluginLink(Link):
         self._plugin, self.greeting = plugin, greeting
         self.mode = mode_of(greeting.argv)
         run = greeting.run if self.mode == "headless" else None
-        self.origin = HookOrigin(run=run, wanted=seat_named(greeting.member))
+        pane = None if self.mode == "server" else greeting.pane
+        self.origin = HookOrigin(pane=pane, run=run, wanted=seat_named(greeting.member))
 
     async def tell(self, kind: str, **fields: object) -> Any:
         return await tell(self._plugin, kind, **fields)
@@ -177,7 +180,7 @@ class StreamReader:
     def _matters(self, line: bytes) -> bool:
         if not (head := _HEAD.search(line)):
             return True
-        if head[1] == wire.DELTA.encode() and head[2]:
+        if head[1].endswith(b".delta") and head[2] and not head[1].startswith(_IGNORED):
             first = head[2] not in self._flowing
             self._flowing.add(head[2])
             return first

@@ -19,22 +19,37 @@ if (["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"].some((name) => st
 const run = startingEnv.AGENTWATCHD_RUN || undefined
 
 const MAX_QUEUED = 4000
-const MAX_BATCH = 200
+const MAX_BATCH = 500_000 // Characters.
 const MAX_SESSIONS = 1000
-const MAX_STRING = 8000
-const ALLOWED =
-  /^(GET \/(mcp|permission|question|session\/[\w-]+(\/todo|\/message(\/[\w%-]+)?)?)|POST \/(mcp\/agentwatchd\/connect|session\/[\w-]+\/(abort|prompt_async)))$/
+const MAX_EVENT_STRING = 64_000 // More than OpenCode keeps of a tool's output.
+const MAX_STORED_STRING = 8000
+const ALLOWED = [
+  /^GET \/(mcp|permission|question|(api\/)?session\/[\w-]+(\/todo|\/message(\/[\w%-]+)?)?)$/,
+  /^POST \/(mcp\/agentwatchd\/connect|session\/[\w-]+\/(abort|prompt_async)|api\/session\/[\w-]+\/(interrupt|prompt))$/,
+]
 // The plugin may be installed for the user, the project and a run at once.
 const directories = (globalThis[Symbol.for("agentwatchd.directories")] ??= new Set())
 
 const sleep = (ms) => new Promise((done) => setTimeout(done, ms).unref())
 const authorization = () => `Bearer ${readFileSync(tokenFile, "utf8").trim()}`
 
-// Of a long text the daemon needs only the end, and whether it equals another. A nudge repeats `system`.
-function shorten(key, value) {
-  if (typeof value !== "string") return value
-  if (value.length <= MAX_STRING || key === "system") return value.toWellFormed()
-  return createHash("sha256").update(value).digest("hex") + value.slice(-MAX_STRING / 2).toWellFormed()
+// Of a long text the daemon needs only both ends, and whether it equals another. A nudge repeats `system`.
+const shortenedTo = (most) =>
+  function (key, value) {
+    if (key === "state" && this.type === "tool") {
+      return { ...value, metadata: { exit: value.metadata?.exit }, attachments: undefined }
+    }
+    if (key === "summary" && this.sessionID && this.role) return undefined // Whole diffs.
+    if (typeof value !== "string") return value
+    if (value.length <= most || key === "system") return value.toWellFormed()
+    const digest = createHash("sha256").update(value).digest("hex")
+    return [value.slice(0, most / 2), digest, value.slice(-most / 2)].join("\n").toWellFormed()
+  }
+
+function takeBatch(queue) {
+  let size = 0
+  const over = queue.findIndex((event) => (size += event.length) > MAX_BATCH)
+  return queue.splice(0, over < 0 ? queue.length : over || 1)
 }
 
 async function call(path, signal, body) {
@@ -73,6 +88,7 @@ export const Agentwatchd = async ({ client, directory }) => {
   let ignored = []
   let link // The present try at the daemon.
   let leaving = false
+  let mcpIsSettled = false
 
   const ask = async (fields, ms) =>
     (await call("/v1/hooks/opencode", AbortSignal.timeout(ms), JSON.stringify({ client: "plugin", ...fields }))).json()
@@ -83,6 +99,8 @@ export const Agentwatchd = async ({ client, directory }) => {
       argv: process.argv,
       run,
       member: startingEnv.AGENTWATCHD_MEMBER ?? "",
+      pane: startingEnv.TMUX_PANE,
+      mcp_is_settled: mcpIsSettled,
       idle_for: Object.fromEntries([...workedAt].map(([id, at]) => [id, (Date.now() - at) / 1000])),
     }),
     guard: (order) => order.sessions.forEach((id) => guarded.add(id)),
@@ -95,7 +113,8 @@ export const Agentwatchd = async ({ client, directory }) => {
     },
     async request({ method, url, query, body }) {
       // A request to a directory that is closing would start it again.
-      if (leaving || !ALLOWED.test(`${method} ${url}`)) throw new Error("refused")
+      if (leaving || !ALLOWED.some((each) => each.test(`${method} ${url}`))) throw new Error("refused")
+      mcpIsSettled ||= url.startsWith("/mcp/")
       const content = body && { body, headers: { "content-type": "application/json" } }
       const { response, data } = await client._client.request({ method, url, query, ...content })
       return { status: response.status, body: data }
@@ -107,7 +126,8 @@ export const Agentwatchd = async ({ client, directory }) => {
     try {
       ack = { result: await orders[order.type](order, own) }
     } catch {}
-    await call(`/v1/deliveries/${order.id}/ack`, own.end.signal, JSON.stringify(ack, shorten)).catch(() => {})
+    const body = JSON.stringify(ack, shortenedTo(MAX_STORED_STRING))
+    await call(`/v1/deliveries/${order.id}/ack`, own.end.signal, body).catch(() => {})
   }
 
   async function stayConnected() {
@@ -137,7 +157,7 @@ export const Agentwatchd = async ({ client, directory }) => {
     own.flushing ??= (async () => {
       await null
       try {
-        while (own.queue.length) await (await post(own, own.queue.splice(0, MAX_BATCH), false)).text()
+        while (own.queue.length) await (await post(own, takeBatch(own.queue), false)).text()
       } catch {
         own.end.abort()
       }
@@ -154,20 +174,21 @@ export const Agentwatchd = async ({ client, directory }) => {
   function forward(event) {
     const { type, properties } = event
     if (type === "session.deleted") workedAt.delete(properties.sessionID)
-    if (type === "session.created" || (type === "session.status" && properties.status.type !== "idle")) {
+    const isBusy = type === "session.status" ? properties.status.type !== "idle" : type === "session.next.step.started"
+    if (isBusy || type === "session.created") {
       workedAt.delete(properties.sessionID)
       workedAt.set(properties.sessionID, Date.now())
       if (workedAt.size > MAX_SESSIONS) workedAt.delete(workedAt.keys().next().value)
     }
     if (!link) return
-    if (type === "message.part.delta" && isRepeat(properties.sessionID)) return
+    if (type.endsWith(".delta") && isRepeat(properties.sessionID)) return
     if (properties?.part?.state?.status === "running" && isRepeat(properties.part.id)) return
     if (ignored.some((kind) => type.startsWith(kind))) return
     if (link.queue.length >= MAX_QUEUED) {
       link.queue.length = 0
       link.end.abort()
     }
-    link.queue.push(JSON.stringify(event, shorten))
+    link.queue.push(JSON.stringify(event, shortenedTo(MAX_EVENT_STRING)))
     if (link.started) flush(link)
   }
 
@@ -192,6 +213,7 @@ export const Agentwatchd = async ({ client, directory }) => {
   return {
     async config(config) {
       try {
+        mcpIsSettled ||= config.mcp?.agentwatchd?.enabled === false
         const headers = { Authorization: authorization() }
         // The daemon switches it on, so that OpenCode never waits for one that is down or hung.
         const entry = { type: "remote", url: `${daemon}/mcp`, oauth: false, headers, enabled: false, timeout: 10_000 }

@@ -21,7 +21,9 @@ SPEC = HostSpec(
     settings=OpenCodeSettings,
     attaches=lambda settings: settings.url is not None,
     known_fields="""
-        always answers delta error field id info messageID metadata part partID patterns permission questions
-        reply requestID sessionID status time todos tool
+        action agent always answers assistantMessageID callID content cost delivery delta error field files
+        finish id info input messageID metadata model outputPaths part partID patterns permission prompt
+        provider providerMetadata questions reason reasoningID recent reply requestID resources result save
+        sessionID snapshot source status structured text textID time timestamp todos tokens tool
     """,
 )

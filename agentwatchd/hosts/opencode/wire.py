@@ -7,48 +7,72 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AliasPath, BaseModel, ConfigDict, Field, StringConstraints
 from pydantic_core import from_json
 
+from agentwatchd.core.model.events import Count
 from agentwatchd.core.model.names import MAX_NAME, MAX_TEXT, whole_characters
 
 SessionId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
 Short = Annotated[str, AfterValidator(lambda text: text[:MAX_NAME])]
 Long = Annotated[str, AfterValidator(lambda text: text[:MAX_TEXT])]
 Millis = Annotated[float, Field(ge=0, lt=1e14)]
+Dollars = Annotated[float, Field(ge=0, le=1e9)]
+
+ABORTED = "MessageAbortedError"
+_PLACEHOLDER = re.compile(r"(New|Child) session - \d{4}-")
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True, populate_by_name=True)
 
 
-def _at(*path: str, default: Any = None) -> Any:
+def at_path(*path: str, default: Any = None) -> Any:
     return Field(default, validation_alias=AliasPath(*path))
 
 
 class SessionInfo(Model):
     id: SessionId
     directory: Long
-    parent: SessionId | None = _at("parentID")
+    parent: SessionId | None = at_path("parentID")
     agent: str | None = None
-    provider: str | None = _at("model", "providerID")
-    model: str | None = _at("model", "id")
-    variant: str | None = _at("model", "variant")
-    archived: Millis | None = _at("time", "archived")
-    undone: str | None = _at("revert", "messageID")
+    provider: str | None = at_path("model", "providerID")
+    model: str | None = at_path("model", "id")
+    variant: str | None = at_path("model", "variant")
+    archived: Millis | None = at_path("time", "archived")
+    undone: str | None = at_path("revert", "messageID")
+    title: Short = ""
+
+    @property
+    def name(self) -> str | None:
+        return None if _PLACEHOLDER.match(self.title) else self.title or None
 
 
 class Error(Model):
     name: str = ""
-    status: int | None = _at("data", "statusCode")
-    message: str = _at("data", "message", default="")
-    retry_after: str = _at("data", "responseHeaders", "retry-after", default="")
+    status: int | None = at_path("data", "statusCode")
+    message: str = at_path("data", "message", default="")
+    retry_after: str = at_path("data", "responseHeaders", "retry-after", default="")
+    retry_after_ms: str = at_path("data", "responseHeaders", "retry-after-ms", default="")
+    body: str = at_path("data", "responseBody", default="")
+
+
+class Tokens(Model):
+    """None of these includes another."""
+
+    input: Count = 0
+    output: Count = 0
+    reasoning: Count = 0
+    cache_read: Count = at_path("cache", "read", default=0)
+    cache_write: Count = at_path("cache", "write", default=0)
 
 
 class Message(Model):
     id: str
     role: str
-    parent: str | None = _at("parentID")
-    created: Millis = _at("time", "created", default=0)
-    completed: Millis | None = _at("time", "completed")
+    parent: str | None = at_path("parentID")
+    created: Millis = at_path("time", "created", default=0)
+    completed: Millis | None = at_path("time", "completed")
     finish: str | None = None
+    agent: str | None = None
+    model_id: str = at_path("modelID", default="")
     system: str | None = None  # A client's own instructions, which hold for this prompt alone.
     error: Error | None = None
 
@@ -59,12 +83,15 @@ class Part(Model):
     text: str = ""
     synthetic: bool = False
     reason: str | None = None
-    call: Short = _at("callID", default="")
+    call: Short = at_path("callID", default="")
     tool: Short = ""
-    status: str = _at("state", "status", default="")
-    input: Any = _at("state", "input")
-    output: Any = _at("state", "output")
-    error: Any = _at("state", "error")
+    status: str = at_path("state", "status", default="")
+    input: Any = at_path("state", "input")
+    output: Any = at_path("state", "output")
+    error: Any = at_path("state", "error")
+    exit: Any = at_path("state", "metadata", "exit")
+    cost: Dollars = 0
+    tokens: Tokens | None = None
 
 
 class StoredMessage(Model):
@@ -80,6 +107,8 @@ class Todo(Model):
 class Status(Model):
     type: str
     next: Millis | None = None
+    message: str = ""
+    reason: str | None = at_path("action", "reason")
 
 
 class Event(Model):
@@ -118,6 +147,10 @@ class Delta(Event):
     pass
 
 
+class Compacted(Event):
+    pass
+
+
 class TodosUpdated(Event):
     todos: list[Todo] = Field(fail_fast=True)
 
@@ -125,7 +158,7 @@ class TodosUpdated(Event):
 class Asked(Event):
     id: Short
     permission: str | None = None  # None on a question.
-    call: Short | None = _at("tool", "callID")
+    call: Short | None = at_path("tool", "callID")
 
 
 class Answered(Event):
@@ -144,6 +177,7 @@ EVENTS: dict[str, type[Event]] = {
     "session.deleted": SessionDeleted,
     "session.status": StatusChanged,
     "session.error": Failed,
+    "session.compacted": Compacted,
     "message.updated": MessageUpdated,
     "message.part.updated": PartUpdated,
     DELTA: Delta,
@@ -157,8 +191,12 @@ EVENTS: dict[str, type[Event]] = {
 # The beginnings of the types that are known, and say nothing about a session's work.
 IGNORED = (
     *("sync", "server.", "global.", "plugin.", "catalog.", "reference.", "integration.", "installation."),
-    *("session.idle", "session.diff", "session.compacted", "message.removed", "message.part.removed"),
+    *("session.idle", "session.diff", "message.removed", "message.part.removed"),
     *("file.", "lsp.", "mcp.", "vcs.", "pty.", "tui.", "project.", "command.", "models-dev."),
+    *(f"session.next.{kind}" for kind in ("agent.", "model.", "moved", "prompt.", "context.", "synthetic")),
+    *(f"session.next.{kind}" for kind in ("shell.", "revert.", "retried", "text.started", "tool.progress")),
+    *(f"session.next.{kind}.{edge}" for kind in ("reasoning", "tool.input") for edge in ("started", "ended")),
+    *("session.next.compaction.started", "session.next.compaction.delta"),
 )
 
 
