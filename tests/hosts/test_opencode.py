@@ -254,11 +254,11 @@ def test_the_daemon_is_not_reached_through_a_proxy(sandbox, opencode, daemon, ap
 
 
 def test_a_session_that_the_server_only_lists_is_left_alone(sandbox, model, opencode, daemon):
-    model.script = by_prompt({NUDGE: RECOVER, "stall": STALL, "wait": steps(OPEN, Hang())})
+    model.script = by_prompt({NUDGE: RECOVER, "stall": STALL, "hang": steps(OPEN, Hang())})
     arguments = attach(sandbox, daemon)
     server = opencode.serve(**arguments)
     assert server.ask(server.new_session(), "stall") == GOING_ON
-    working = start(server, "wait")
+    working = start(server, "hang")
     model.wait_for(lambda request: isinstance(request.reply, Hang))
     daemon.start()
     wait_for_hold(daemon, working, "busy")
@@ -303,7 +303,7 @@ def test_the_terminal_app_offline(sandbox, model, opencode, daemon):
 
 
 def test_a_session_that_was_left_for_a_new_one_ends_and_stays_ended(sandbox, model, opencode, daemon):
-    daemon.configure({"policy": QUICK | {"attended": "10m"}})
+    daemon.configure({"policy": QUICK | {"idle_grace": "10m"}})
     connect(sandbox, daemon)
     model.script = by_prompt({"stall": STALL}, "Hello there.")
     terminal = opencode.terminal()
