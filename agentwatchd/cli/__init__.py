@@ -18,6 +18,8 @@ COMMANDS = {
     "See": {
         "status": "status",
         "explain": "explaining",
+        "report": "reporting",
+        "attach": "attaching",
         "open": "opening",
         "tail": "records",
         "export": "records",
@@ -31,6 +33,8 @@ COMMANDS = {
         "pause": "acting",
         "resume": "acting",
         "reset": "acting",
+        "dismiss": "acting",
+        "ignore": "acting",
         "task": "tasks",
         "bind": "binding",
     },

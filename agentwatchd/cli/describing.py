@@ -8,6 +8,7 @@ from agentwatchd.core.model.decisions import Decision
 from agentwatchd.core.model.names import printable, quoted
 from agentwatchd.core.model.times import FOREVER, format_duration
 from agentwatchd.core.present.records import in_words
+from agentwatchd.core.present.words import evidence_in_words
 
 DECISIONS = frozenset(kind.model_fields["type"].default for kind in get_args(Decision))
 STYLES: dict[str, Style] = {
@@ -15,6 +16,7 @@ STYLES: dict[str, Style] = {
     "notice": "yellow",
     "trip": "red",
     "escalate": "red",
+    "warn": "yellow",
     "resolve": "green",
     "accept": "green",
 }
@@ -30,8 +32,10 @@ def describe(record: Record) -> str:
 def _summary(record: Record) -> str:
     reason = record.get("reason", "")
     match record["type"]:
-        case "nudge" | "notice" | "trip" | "escalate":
+        case "nudge" | "notice" | "trip" | "escalate" | "news":
             return f"{reason}: {in_words(record)}"
+        case "warn":
+            return f"{reason}: {evidence_in_words(record['evidence'])}"
         case "stall" | "refuse" | "resolve":
             return str(reason)
         case "delivery":

@@ -1,9 +1,11 @@
 """Team and member names as arguments: completing them, and finding what they stand for."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -32,12 +34,29 @@ class Target:
         return full_name(self.team, self.member)
 
     @property
+    def names(self) -> dict[str, str | None]:
+        return {"team": self.team, "member": self.member}
+
+    @property
     def path(self) -> str:
         return path_of(self.team, self.member)
 
 
-def look_up(api: Api, name: str) -> Target:
-    return Target(**api.get("/v1/lookup", name=name))
+def look_up(api: Api, name: str, *, team_first: bool = False) -> Target:
+    """A team, a member, or the member of a session with that title, directory or id."""
+    return Target(**api.get("/v1/lookup", name=name, path=_as_path(name), team_first=team_first))
+
+
+def look_up_team(api: Api, name: str) -> str:
+    return look_up(api, name, team_first=True).team
+
+
+def _as_path(name: str) -> Path | None:
+    """Only this process knows its working directory."""
+    with suppress(OSError, RuntimeError):
+        if name and (path := Path(name).expanduser()).is_dir():
+            return path.resolve()
+    return None
 
 
 def look_up_member(api: Api, name: str) -> Target:
@@ -69,25 +88,15 @@ def complete_name(context: typer.Context) -> list[str]:
     return list(filter(_PLAIN.fullmatch, names))
 
 
-MemberArgument = Annotated[
-    str,
-    typer.Argument(
-        metavar="TEAM/MEMBER",
-        help="A team's name alone stands for its only member.",
-        show_default=False,
-        autocompletion=complete_name,
-    ),
-]
-NameArgument = Annotated[
-    str,
-    typer.Argument(
-        metavar="TEAM[/MEMBER]",
-        help="A member, or a whole team.",
-        show_default=False,
-        autocompletion=complete_name,
-    ),
-]
-OneTeamArgument = Annotated[
-    str | None,
-    typer.Argument(metavar="TEAM", help="Only this team.", show_default=False, autocompletion=complete_team),
-]
+def _argument(meaning: str, complete: Callable[..., list[str]] = complete_name) -> Any:
+    also = "A session's title, directory or id will do."
+    return typer.Argument(
+        metavar="NAME", help=f"{meaning} {also}", show_default=False, autocompletion=complete
+    )
+
+
+MemberArgument = Annotated[str, _argument("TEAM/MEMBER, or a team that has one member.")]
+NameArgument = Annotated[str, _argument("TEAM/MEMBER, or a whole team.")]
+NameOrAllArgument = Annotated[str | None, _argument("TEAM/MEMBER, or a whole team.")]
+OnlyArgument = Annotated[str | None, _argument("Only this team's, or this TEAM/MEMBER's.")]
+OneTeamArgument = Annotated[str | None, _argument("Only this team.", complete_team)]

@@ -4,15 +4,16 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import Annotated
 
 import typer
 from rich.cells import cell_len
 
 from agentwatchd.cli.api import Api, DaemonDown, Record
-from agentwatchd.cli.common import ConfigOption, JsonOption, json_line, print_json, warn
+from agentwatchd.cli.common import ConfigOption, JsonOption, json_line, print_json, seconds_in, warn
 from agentwatchd.cli.describing import DECISIONS, STYLES, describe
-from agentwatchd.cli.naming import OneTeamArgument, complete_name, look_up
+from agentwatchd.cli.naming import OneTeamArgument, OnlyArgument, look_up, look_up_team
 from agentwatchd.cli.progress import progress
 from agentwatchd.cli.table import paint
 from agentwatchd.config import load_settings
@@ -22,33 +23,41 @@ from agentwatchd.core.present.words import counted, full_name
 
 PAGE = 1000
 LOOK_BACK = 100 * PAGE  # How far `tail` searches for its first lines.
+_WORTH_TELLING = DECISIONS - {"stall"}  # Most turns have one of those.
 
 
 def tail(
-    name: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="TEAM[/MEMBER]", help="Only theirs.", show_default=False, autocompletion=complete_name
-        ),
-    ] = None,
+    name: OnlyArgument = None,
     lines: Annotated[
         int, typer.Option("--lines", "-n", min=0, help="How many earlier records to show.")
     ] = 20,
-    decisions: Annotated[bool, typer.Option("--decisions", "-d", help="Leave out the events.")] = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Show all of that long, such as 12h, instead.")
+    ] = None,
+    decisions: Annotated[
+        bool, typer.Option("--decisions", "-d", help="Leave out the events, and the stall marks.")
+    ] = False,
     follow: Annotated[bool, typer.Option("--follow/--no-follow", "-f", help="Go on until Ctrl-C.")] = True,
     config: ConfigOption = None,
     json: JsonOption = False,
 ) -> None:
     """Follow the journal: events as they arrive, and what is decided."""
+    start = None if since is None else time.time() - seconds_in("--since", since)
     api = Api(load_settings(config))
-    is_theirs, last = _concerning(api, name), api.last_seq()
+    target = None if name is None else look_up(api, name)
+    is_theirs = _concerning(target.team, target.member) if target else _concerning(None)
+    last = api.last_seq()
 
     def wanted(record: Record) -> bool:
-        return is_theirs(record) and (not decisions or record["type"] in DECISIONS)
+        return is_theirs(record) and (not decisions or record["type"] in _WORTH_TELLING)
 
-    earlier = _latest(api, last, lines, wanted)
-    show = print_json if json else _Printer(earlier)
-    for record in earlier:
+    if start is None:
+        earlier = iter(_latest(api, last, lines, wanted))
+    else:
+        earlier = filter(wanted, _since(api, start, last))
+    first = list(islice(earlier, PAGE))
+    show = print_json if json else _Printer(first)
+    for record in chain(first, earlier):
         show(record)
     sys.stdout.flush()
     for record in filter(wanted, _follow(api, last)) if follow else ():
@@ -56,12 +65,11 @@ def tail(
         sys.stdout.flush()
 
 
-def _concerning(api: Api, name: str | None) -> Callable[[Record], bool]:
+def _concerning(team_name: str | None, name: str | None = None) -> Callable[[Record], bool]:
     """What is about a whole team, such as a task or a pause, concerns each of its members."""
-    if name is None:
+    if not team_name:
         return lambda _record: True
-    target = look_up(api, name)
-    team, member = name_key(target.team), name_key(target.member or "")
+    team, member = name_key(team_name), name_key(name or "")
     return lambda record: (
         name_key(record["team"]) in (team, "")
         and (not member or name_key(record.get("member") or "") in (member, ""))
@@ -76,6 +84,11 @@ def _latest(api: Api, last: int, count: int, wanted: Callable[[Record], bool]) -
             break
         found.extendleft(filter(wanted, reversed(page)))
     return list(found)[-count:]
+
+
+def _since(api: Api, start: float, last: int) -> Iterator[Record]:
+    before = api.get("/v1/history", to=start, limit=1, stalls=True)["records"]
+    return chain.from_iterable(api.records(before[0]["seq"] if before else 0, last))
 
 
 def _follow(api: Api, after: int) -> Iterator[Record]:
@@ -120,7 +133,7 @@ def export(
 ) -> None:
     """Write the journal's events to standard output, as a file that `replay` accepts."""
     api = Api(load_settings(config))
-    is_theirs, start = _concerning(api, team and f"{team}/"), api.get("/v1/journal", limit=1)
+    is_theirs, start = _concerning(team and look_up_team(api, team)), api.get("/v1/journal", limit=1)
     last = start["last_seq"]
     after = start["records"][0]["seq"] - 1 if start["records"] else last
     pruned, interruptions = after, 0

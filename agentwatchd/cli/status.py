@@ -9,7 +9,7 @@ import typer
 
 from agentwatchd.cli.api import Api, DaemonDown
 from agentwatchd.cli.common import ConfigOption, JsonOption, print_json, unwind_on_signals, warn
-from agentwatchd.cli.naming import OneTeamArgument
+from agentwatchd.cli.naming import OneTeamArgument, look_up_team
 from agentwatchd.cli.status_table import Json, render
 from agentwatchd.cli.table import on_terminal, paint
 from agentwatchd.config import load_settings
@@ -20,12 +20,13 @@ LOST = "the daemon has stopped; waiting for it to come back"
 def status(
     team: OneTeamArgument = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date until Ctrl-C.")] = False,
-    everything: Annotated[bool, typer.Option("--all", "-a", help="Finished one-member teams too.")] = False,
+    everything: Annotated[bool, typer.Option("--all", "-a", help="Finished sessions too.")] = False,
     config: ConfigOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Show what needs a person, then each member's state, hold and next action."""
+    """Show what needs a person, then each agent's state, next action, spend and place."""
     api = Api(load_settings(config))
+    team = None if team is None else look_up_team(api, team)
 
     def fetch() -> Json:
         return dict(api.get("/v1/teams", team=team, finished=everything or json or team is not None))

@@ -11,9 +11,11 @@ from typing import Literal
 from rich.cells import cell_len
 
 from agentwatchd.core.model.names import printable
+from agentwatchd.core.present.words import Tone
 
 Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan"]
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+TONES: dict[Tone, Style] = {"bad": "red", "warn": "yellow", "info": "", "good": "", "quiet": "dim"}
 
 
 @cache
@@ -48,6 +50,14 @@ def command_line(command: str, indent: int = 0) -> str:
 
 def say(text: str, style: Style = "", indent: int = 0) -> None:
     print("\n".join(paragraph(text, style, indent)))
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut in the middle, since names that begin alike differ at their ends."""
+    if len(text) <= width:
+        return text
+    head = (width - 1) // 3
+    return f"{text[:head]}…{text[head + 1 - width :]}"
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -7,7 +7,7 @@ import typer
 
 from agentwatchd.cli.api import Api, path_of
 from agentwatchd.cli.common import ConfigOption, JsonOption, print_json
-from agentwatchd.cli.naming import complete_team
+from agentwatchd.cli.naming import complete_team, look_up_team
 from agentwatchd.cli.table import columns
 from agentwatchd.config import load_settings
 
@@ -41,14 +41,17 @@ def list_(
     json: JsonOption = False,
 ) -> None:
     """List the unfinished tasks, and who holds up each one that waits."""
-    board = Api(load_settings(config)).get(path_of(team))["tasks"]
-    tasks = [each for each in board if everything or not each["finished"]]
+    api = Api(load_settings(config))
+    board = api.get(path_of(look_up_team(api, team)), finished=everything)
+    tasks = board["tasks"]
     if json:
         print_json(tasks)
     elif tasks:
         print("\n".join(columns([("ID", "STATUS", "OWNER", "WAITS FOR", "SUBJECT"), *map(_row, tasks)])))
+        if board["hold_ups"]:
+            print("", *(f"{each['text']}." for each in board["hold_ups"]), sep="\n")
     else:
-        print(f"No unfinished tasks ({len(board)} finished)")
+        print(f"No unfinished tasks ({board['task_count']} finished)")
 
 
 @task.command()
@@ -71,8 +74,37 @@ def done(
     _change(config, json, team, action="complete", task_id=task_id)
 
 
+@task.command()
+def block(
+    team: TeamArgument,
+    task_id: IdArgument,
+    blockers: Annotated[list[str], typer.Argument(metavar="BY...", help="The tasks to wait for.")],
+    config: ConfigOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Make a task wait for others. A cycle is refused."""
+    _change(config, json, team, action="block", task_id=task_id, blocked_by=blockers)
+
+
+@task.command()
+def unblock(
+    team: TeamArgument,
+    task_id: IdArgument,
+    blockers: Annotated[
+        list[str] | None, typer.Argument(metavar="[BY...]", help="By default, all that it waits for.")
+    ] = None,
+    config: ConfigOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Let a task stop waiting for others, as to break a cycle."""
+    _change(config, json, team, action="unblock", task_id=task_id, blocked_by=blockers or [])
+
+
 def _change(config: Path | None, as_json: bool, team: str, **change: object) -> None:
-    changed = Api(load_settings(config)).post(f"{path_of(team)}/tasks", change)
+    api = Api(load_settings(config))
+    if change["action"] != "create":  # A new team may well be named after a session's directory.
+        team = look_up_team(api, team)
+    changed = api.post(f"{path_of(team)}/tasks", change)
     if as_json:
         print_json(changed)
     else:
@@ -80,7 +112,7 @@ def _change(config: Path | None, as_json: bool, team: str, **change: object) -> 
 
 
 def _row(each: dict[str, Any]) -> tuple[str, ...]:
-    review, end = each["review"], each["held_up_by"]
+    review = each["review"]
     status = f"review {review['state']} ({review['reviewer'] or 'no reviewer'})" if review else each["status"]
-    waits_for = f"{end['task']} ({end['member'] or 'no owner'})" if end else "-"
+    waits_for = ", ".join(f"{end['task']} ({end['member'] or 'no owner'})" for end in each["holders"]) or "-"
     return each["id"], status, each["owner"] or "-", waits_for, each["subject"]

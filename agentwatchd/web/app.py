@@ -19,9 +19,11 @@ from agentwatchd.web import (
     alerts,
     binding,
     dashboard,
+    history,
     hosts,
     ingest,
     jobs,
+    names,
     openapi,
     probes,
     tasks,
@@ -34,7 +36,20 @@ log = structlog.get_logger()
 
 ENDPOINTS = [
     each
-    for part in (ingest, hosts, teams, actions, jobs, tasks, binding, alerts, probes, dashboard)
+    for part in (
+        ingest,
+        hosts,
+        teams,
+        names,
+        history,
+        actions,
+        jobs,
+        tasks,
+        binding,
+        alerts,
+        probes,
+        dashboard,
+    )
     for each in part.ENDPOINTS
 ]
 ENDPOINTS.append(openapi.endpoint(ENDPOINTS))

@@ -14,8 +14,7 @@ from agentwatchd.branches import fill_branches
 from agentwatchd.core.lookup import find_member, find_team
 from agentwatchd.core.model.agenda import finished
 from agentwatchd.core.model.events import Task
-from agentwatchd.core.model.names import name_key, quoted
-from agentwatchd.core.model.state import WHOLE_TEAM, Member, Team
+from agentwatchd.core.model.state import Member, Team
 from agentwatchd.core.model.times import FOREVER
 from agentwatchd.core.present import views
 from agentwatchd.core.present.attention import Attention, attention, in_order
@@ -27,7 +26,6 @@ from agentwatchd.core.present.spending import SpendView, spend_view, total
 from agentwatchd.core.present.status import changes_at, is_finished, soonest, status_of
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
-from agentwatchd.errors import NotFound
 from agentwatchd.web.http import Endpoint, json_reply, parse
 
 SLICE = 1000  # Tasks that are shown before the daemon gets on with its real work.
@@ -54,22 +52,10 @@ class Teams(TypedDict):
     all_paused: Pause | None
     ignored: list[str]  # Directories.
     alert_channels: int
+    limits_reached: list[str]  # Keys of `[limits]`.
     spend: SpendView | None  # Of the teams that are listed.
     attention: list[Attention]
     teams: list[views.TeamSummary]
-
-
-class NameQuery(BaseModel):
-    name: str = Field(description="TEAM or TEAM/MEMBER")
-
-
-class Named(TypedDict):
-    now: float
-    team: str
-    member: str | None
-    members: list[str]
-    team_paused: bool
-    paused_members: list[str]  # In their own right.
 
 
 class Explanation(TypedDict):
@@ -106,6 +92,7 @@ async def get_teams(daemon: Daemon, request: Request) -> Response:
             all_paused=Pause(until=views.moment(paused_until)) if paused_until > now else None,
             ignored=[*world.shared.ignored, *world.rules.ignored],
             alert_channels=len(daemon.engine.alert_channels),
+            limits_reached=list(daemon.engine.memory.limits_reached),
             spend=spend_view(total(each.spend for team in teams for each in team.members.values())),
             attention=in_order(each for team in teams for each in attention(team)),
             teams=[views.team_summary(team, now) for team in teams],
@@ -201,56 +188,8 @@ def _explanation(member: Member, now: float) -> Explanation:
     )
 
 
-async def get_names(daemon: Daemon, _request: Request) -> Response:
-    """The names of the members, by team."""
-
-    def look(world: World, _now: float) -> dict[str, list[str]]:
-        return {team.name: [each.name for each in team.members.values()] for team in world.teams.values()}
-
-    return json_reply(await daemon.engine.read(look))
-
-
-async def get_lookup(daemon: Daemon, request: Request) -> Response:
-    """The team or member that a typed name stands for, and who in that team is paused."""
-    name = parse(NameQuery, dict(request.query_params)).name
-
-    def look(world: World, now: float) -> Named:
-        team, member = _look_up(world, name)
-        paused = {key for key, until in team.pauses.items() if until > now}
-        return Named(
-            now=now,
-            team=team.name,
-            member=member.name if member else None,
-            members=[each.name for each in team.members.values()],
-            team_paused=WHOLE_TEAM in paused,
-            paused_members=[each.name for key, each in team.members.items() if key in paused],
-        )
-
-    return json_reply(await daemon.engine.read(look))
-
-
-def _look_up(world: World, name: str) -> tuple[Team, Member | None]:
-    """Either part may hold a slash, so each is tried as the divide."""
-    splits = [(name[:at], name[at + 1 :]) for at, character in enumerate(name) if character == "/"]
-    for split in splits:
-        if member := world.member(*split):
-            return member.team, member
-    if team := world.team(name) or world.team(name.removesuffix("/")):
-        return team, None
-    if splits:
-        member = find_member(world, *next((each for each in splits if world.team(each[0])), splits[0]))
-        return member.team, member
-    for team in world.teams.values():
-        if member := team.members.get(name_key(name)):
-            meant = quoted(f"{team.name}/{member.name}")
-            raise NotFound(f"there is no team {quoted(name)}; did you mean {meant}?")
-    return find_team(world, name), None
-
-
 ENDPOINTS = [
     Endpoint("GET", "/v1/teams", "operator", get_teams, query=TeamsQuery, reply=Teams),
-    Endpoint("GET", "/v1/names", "operator", get_names, reply=dict[str, list[str]]),
-    Endpoint("GET", "/v1/lookup", "operator", get_lookup, query=NameQuery, reply=Named),
     Endpoint("GET", "/v1/teams/{team}", "operator", get_team, query=BoardQuery, reply=views.TeamView),
     Endpoint("GET", "/v1/teams/{team}/explanation", "operator", get_team_explanation, reply=TeamExplanation),
     Endpoint("GET", "/v1/teams/{team}/members/{member}", "operator", get_member, reply=views.MemberView),

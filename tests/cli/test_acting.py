@@ -113,3 +113,67 @@ def test_reset_closes_the_breaker_and_says_what_still_holds(start_daemon):
     assert "halted for taking steps faster" in output and "An operator paused it" in output
     assert daemon.member("t", "ana")["breakers"] == []
     assert outcome(daemon, "reset", "t/ana") == ("not_tripped", 0)
+
+
+def test_pause_all_covers_new_sessions_and_outlives_a_restart(start_daemon):
+    daemon = start_daemon()
+    assert daemon.cli("pause").returncode == daemon.cli("resume", "t", "--all").returncode == 2
+    assert "for 30m" in daemon.cli("pause", "--all", "--for", "30 min").stdout
+    daemon.kill()
+    daemon.start().post(*stalled(), *stalled("bo"), event("paused", "bo"))
+    assert [member["hold"] for member in daemon.members()] == ["paused", "paused"]
+    assert "Everything is paused for " in daemon.cli("status").stdout
+    assert daemon.cli("resume", "t/ana").stdout == (
+        "t/ana is still paused, because everything is.\n  $ agentwatchd resume --all\n"
+    )
+    assert json.loads(daemon.cli("resume", "--all", "--json").stdout)["still_paused"] == ["t/bo"]
+    assert [member["hold"] for member in daemon.members()] == [None, "paused"]
+    assert outcome(daemon, "resume", "--all") == ("not_paused", 0)
+
+
+def test_an_ignored_directory_loses_its_live_sessions_and_gets_no_new_ones(start_daemon, tmp_path):
+    for folder in ("shop/api", "shopping", "vault"):
+        (tmp_path / folder).mkdir(parents=True)
+    daemon = start_daemon(directories={str(tmp_path / "vault"): {"ignore": True}})
+
+    def live_after_a_prompt_in(*folders):
+        for folder in folders:
+            hook = {"hook_event_name": "BeforeAgent", "session_id": folder, "cwd": str(tmp_path / folder)}
+            daemon.http.post("/v1/hooks/gemini", json=hook | {"prompt": "Go"}).raise_for_status()
+        return {each["place"]["session"] for each in daemon.members() if each["live"]}
+
+    assert live_after_a_prompt_in("shop/api", "shopping", "vault") == {"shop/api", "shopping"}
+    assert "Stopped following 1 live session." in daemon.cli("ignore", "shop", cwd=tmp_path).stdout
+    assert live_after_a_prompt_in("shop/api", "shop") == {"shopping"}
+    assert f"Ignored: {tmp_path}/shop, {tmp_path}/vault." in daemon.cli("status").stdout
+    assert not daemon.records("escalate")
+    for folder, end in (
+        ("shop/api", "still_ignored"),
+        ("vault", "still_ignored"),
+        ("shopping", "not_ignored"),
+    ):
+        assert outcome(daemon, "ignore", "--off", tmp_path / folder) == (end, 0)
+    assert outcome(daemon, "ignore", "--off", tmp_path / "shop") == ("unignored", 0)
+    assert live_after_a_prompt_in("shop/api") == {"shop/api", "shopping"}
+    assert daemon.cli("ignore", tmp_path / "typo").returncode == 1
+
+
+def test_dismiss_clears_the_list_and_does_not_lift_a_halt(start_daemon):
+    daemon = start_daemon()
+    daemon.post(*storm(time.time()), *storm(time.time(), "bo"))
+    assert daemon.cli("dismiss", "t/ana").stdout == (
+        "Dismissed for t/ana: Halted. That does not lift a halt.\n  $ agentwatchd reset t/ana\n"
+    )
+    assert [each["member"] for each in daemon.get("/v1/teams")["attention"]] == ["bo"]
+    assert daemon.member("t", "ana")["status"] == "Halted"
+    assert outcome(daemon, "dismiss", "t") == ("dismissed", 0)
+    assert outcome(daemon, "dismiss", "t") == ("nothing_to_dismiss", 0)
+
+
+def test_an_action_that_lacks_a_field_names_it(start_daemon):
+    daemon = start_daemon()
+    daemon.post(*stalled())
+    for action, field in (("pause", "team"), ("nudge", "team"), ("ignore", "directory")):
+        reply = daemon.http.post("/v1/actions", json={"action": action})
+        assert (reply.status_code, reply.json()["field"]) == (422, field)
+    assert not daemon.records("all_paused")

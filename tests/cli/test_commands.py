@@ -54,7 +54,8 @@ def test_version(tmp_path):
 
 @pytest.mark.parametrize(
     "command",
-    ["status", "status --watch", "explain t", "tail", "export", "nudge t", "pause t", "resume t", "reset t"],
+    ["status", "status --watch", "tail", "export", "report", "pause --all", "ignore /"]
+    + [f"{verb} t" for verb in ("explain", "nudge", "pause", "resume", "reset", "dismiss", "attach")],
 )
 def test_one_clear_line_when_the_daemon_is_not_running(tmp_path, command):
     never_started = DaemonProcess(tmp_path)
@@ -65,7 +66,7 @@ def test_one_clear_line_when_the_daemon_is_not_running(tmp_path, command):
     )
 
 
-@pytest.mark.parametrize("command", ["status", "explain", "tail", "nudge", "task"])
+@pytest.mark.parametrize("command", ["status", "explain", "tail", "nudge", "task", "report", "attach"])
 def test_short_commands_import_no_heavy_library(command):
     code = f"import sys, agentwatchd.cli as cli; cli.make_app({command!r}); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

@@ -156,10 +156,10 @@ def test_tail_puts_decisions_into_words(start_daemon, receiver):
     daemon.wait_for_record("delivery")
     output = daemon.cli("tail", "t/ana", "--decisions", "--no-follow").stdout
     assert [line.split(maxsplit=3)[1:] for line in output.splitlines() if "t/" in line] == [
-        ["t/ana", "stall", "turn_settled"],
         ["t/ana", "nudge", "targeted_recovery: it stopped with work left and did not report"],
         ["t/ana", "delivery", "delivered"],
     ]
+    assert " stall " in daemon.cli("tail", "t/ana", "--no-follow").stdout
 
 
 @pytest.mark.parametrize("terminal", [["stderr"], []])

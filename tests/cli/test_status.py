@@ -20,7 +20,7 @@ def row(output, name):
 def test_the_empty_state_says_what_to_do(start_daemon):
     done = start_daemon().cli("status")
     assert done.returncode == 0
-    assert "agentwatchd connect" in done.stdout
+    assert "agentwatchd setup" in done.stdout and "No alert channel exists" in done.stdout
 
 
 def test_what_needs_a_person_comes_first(start_daemon):
@@ -74,7 +74,7 @@ def test_finished_one_member_teams_are_hidden_unless_asked_for(start_daemon):
     output = daemon.cli("status").stdout
     shown = {line.partition("/")[0] for line in output.splitlines() if "/ana" in line}
     assert shown == {"crashed", "live", "new", "board"}
-    assert "1 finished one-member team hidden" in output
+    assert "1 finished session hidden" in output
     assert "closed/ana" in daemon.cli("status", "--all").stdout
     only = daemon.cli("status", "CLOSED").stdout
     assert "closed/ana" in only and "live/ana" not in only
@@ -97,11 +97,13 @@ def test_control_characters_never_reach_the_terminal(start_daemon):
     daemon.post(
         task(team=team, subject=HOSTILE),
         task("2", team=team, subject=HOSTILE, owner=HOSTILE),
+        event("session_started", team=team, cwd=f"/{HOSTILE}", title=HOSTILE, pane=HOSTILE),
         event("tool_started", team=team, tool=HOSTILE, call=HOSTILE),
         event("report", team=team, state="blocked", note=HOSTILE),
     )
     daemon.wait_for_record("escalate", reason="board_stuck")
     commands = [["status"], ["explain", team], ["tail", "--no-follow"], ["task", "list", team], ["export"]]
+    commands += [["report"], ["attach", team]]
     for command in [*commands, ["nudge", team], ["pause", team], ["explain", f"{team}/{HOSTILE}"]]:
         for options in ([], ["--json"]):
             done = daemon.cli(*command, *options)
@@ -166,3 +168,53 @@ def test_explain_takes_a_member_a_team_or_a_team_of_one(start_daemon):
         assert "it is nudged, because it stopped with work left" in output
     findings = json.loads(daemon.cli("explain", "t/bo", "--json").stdout)["findings"]
     assert "busy" in [finding["name"] for finding in findings]
+
+
+def test_status_and_explain_say_where_it_is_and_what_it_cost(start_daemon, tmp_path):
+    (tmp_path / "shop/.git").mkdir(parents=True)
+    (tmp_path / "shop/.git/HEAD").write_text("ref: refs/heads/hotfix\n")
+    daemon = start_daemon()
+    daemon.post(
+        event(
+            "session_started", solo=True, cwd=f"{tmp_path}/shop", title="Fix login", pane="%3", wakeable=False
+        ),
+        event("usage", input=1_200_000, cost=3.4, estimated=True),
+        event("tool_started", tool="Bash"),
+        event("input_requested"),
+    )
+    output = daemon.cli("status").stdout
+    assert output.startswith("Waiting for you: t/ana.\n")
+    cells = row(output, "t/ana")
+    assert cells[1] == "Waiting for you (Bash)"
+    assert cells[-2:] == ["1.2M tokens, about $3.40", f'"Fix login" %3 {tmp_path}/shop (hotfix)']
+    assert "Cannot be woken once idle: t/ana." in output
+    _, where, *sentences, code_names = daemon.cli("explain", "t").stdout.splitlines()
+    assert where == f'  in {tmp_path}/shop on hotfix, "Fix login", tmux pane %3'
+    assert "  It has used 1.2M tokens, about $3.40." in sentences
+    assert "status=waiting state=caught_up hold=waiting_on_human" in code_names
+    assert "_" not in "".join(sentences)
+    for text in (output.replace(str(tmp_path), ""), *sentences, daemon.cli("pause", "t").stdout):
+        assert "team" not in text.lower()
+
+
+def test_a_narrow_table_keeps_the_ends_of_long_names_and_they_can_be_typed(start_daemon, start):
+    daemon, stem = start_daemon(), "a-very-long-name-that-many-services-of-this-company-share"
+    for end in ("0af9", "77c1"):
+        daemon.post(
+            event("session_started", team=f"{stem}-{end}", cwd=f"/srv/{stem}/{end}/backend", solo=True)
+        )
+    status = start(daemon.env | {"NO_COLOR": "1"}, "status", terminal=["stdout"], size=(40, 80))
+    assert status.finish() == 0
+    lines = status.text("screen").splitlines()
+    first, second = [line.split() for line in lines if line.startswith("a-very")]
+    assert max(map(len, lines)) <= 80
+    assert first[0].endswith("-0af9/ana") and second[-1].endswith("77c1/backend")
+    assert daemon.cli("explain", second[0]).stdout.startswith(f"{stem}-77c1/ana\n")
+
+
+def test_status_says_when_a_limit_is_reached_and_is_quiet_about_a_channel_that_exists(start_daemon, receiver):
+    daemon = start_daemon(limits={"teams": 1}, alerts={"urls": [f"json://127.0.0.1:{receiver.port}/"]})
+    daemon.post(*stalled())
+    assert daemon.http.post("/v1/events", json=event("turn_started", team="more")).status_code == 422
+    output = daemon.cli("status").stdout
+    assert "The limit of teams is reached" in output and "alert channel" not in output

@@ -173,3 +173,49 @@ def test_the_process_and_its_files_are_described(daemon):
     assert {"process_cpu_seconds", "process_resident_memory_bytes"} <= {
         each.name for each in families(daemon)
     }
+
+
+def test_spend_is_counted_by_host_and_basis(daemon):
+    daemon.post(event("member_joined", host="codex"), event("usage", input=10, cache_read=5, cost=0.5))
+    daemon.post(event("usage", output=7, cost=0.25, estimated=True), event("usage", output=1, model="secret"))
+    tokens = [
+        value(daemon, "tokens_total", host="codex", kind=each) for each in ("input", "output", "cache_read")
+    ]
+    assert tokens == [10, 8, 5]
+    assert [value(daemon, "cost_dollars_total", basis=each) for each in ("reported", "estimated")] == [
+        0.5,
+        0.25,
+    ]
+    assert value(daemon, "unpriced_calls_total") == 1
+    assert "secret" not in daemon.http.get("/metrics").text
+
+
+def test_a_job_its_check_and_its_end_are_counted(daemon, tmp_path):
+    terms = {"duration": 60, "check": "true"}
+    daemon.post(
+        event("session_started", cwd=str(tmp_path)), event("turn_started"), event("keep_going", terms=terms)
+    )
+    assert value(daemon, "jobs") == value(daemon, "member_status", status="working") == 1
+    daemon.post(event("turn_settled", ending="done"))
+    wait_for_value(daemon, 1, "news_total", reason="job_done", shadow="false")
+    assert (
+        value(daemon, "checks_total", outcome="passed")
+        == value(daemon, "turn_endings_total", ending="done")
+        == 1
+    )
+    assert (value(daemon, "jobs"), value(daemon, "member_status", status="done")) == (0, 1)
+
+
+def test_a_stall_without_an_agenda_lasts_until_the_next_turn(daemon):
+    daemon.post(event("turn_started"), event("turn_settled", ending="announces"))
+    wait_for_value(daemon, 1, "nudges_total", reason="announced_work", outcome="delivered")
+    assert (value(daemon, "recovery_seconds_count"), value(daemon, "members", state="needs_sync")) == (0, 1)
+    daemon.post(event("turn_started"))
+    assert value(daemon, "recovery_seconds_sum") >= 0.3
+
+
+def test_a_warning_a_dismissal_and_a_pause_of_everything_show(daemon):
+    daemon.post(*[event("tool_finished", digest="same", can_warn=True)] * 13)
+    assert value(daemon, "loop_warnings_total") == value(daemon, "escalations_open") == 1
+    daemon.post(event("dismissed", reason="breaker_open"), {"type": "all_paused"})
+    assert (value(daemon, "escalations_open"), value(daemon, "all_paused")) == (0, 1)

@@ -14,6 +14,7 @@ from tests.support.events import event, stalled, storm, task
 NAMES = {"team": "t", "member": "ana", "host": "codex", "id": "1"}
 REQUESTS = {
     "/v1/events": {"json": event("step")},
+    "/v1/report": {"params": {"since": "2 hours"}},
     "/v1/lookup": {"params": {"name": "t/ana"}},
     "/v1/bindings": {"json": {"team": "t", "member": "cy", "cwd": "/srv"}},
     "/v1/teams/{team}/tasks": {"json": {"action": "create", "subject": "Test it"}},

@@ -1,10 +1,13 @@
-"""Where a person finds a member."""
+"""Where a person finds a member. The commands import this to word it, so the rules are loaded only on use."""
+
+from typing import TYPE_CHECKING
 
 from typing_extensions import TypedDict
 
 from agentwatchd.core.model.names import printable, quoted
-from agentwatchd.core.model.state import Member
-from agentwatchd.core.rules.escalation import resume_command
+
+if TYPE_CHECKING:
+    from agentwatchd.core.model.state import Member
 
 
 class Place(TypedDict):
@@ -18,7 +21,9 @@ class Place(TypedDict):
     resume: str | None  # The command that reopens it.
 
 
-def place_of(member: Member) -> Place:
+def place_of(member: "Member") -> Place:
+    from agentwatchd.core.rules.escalation import resume_command
+
     last = member.last_root
     return Place(
         session=last.id if last else None,

@@ -100,6 +100,7 @@ class SessionView(TypedDict):
     run: str | None
     title: str | None
     pane: str | None
+    pid: int | None
     spend: SpendView | None  # A root's includes its subagents'.
 
 
@@ -122,6 +123,7 @@ class MemberSummary(TypedDict):
     tone: Tone
     place: Place
     pending_tool: PendingTool | None
+    live: bool  # It has a session.
     wakeable: bool  # Its host takes a nudge once its turn has ended.
     kept_going: bool
     job: JobView | None
@@ -246,6 +248,7 @@ def member_summary(member: Member, now: float) -> MemberSummary:
         tone=status.tone,
         place=place_of(member),
         pending_tool=pending_tool(member),
+        live=member.root is not None,
         wakeable=can_be_woken(member),
         kept_going=member.kept_going,
         job=job_view(member),
@@ -302,6 +305,7 @@ def member_view(member: Member, now: float) -> MemberView:
                 run=session.run,
                 title=session.title,
                 pane=session.pane,
+                pid=session.process.pid if session.process else None,
                 spend=spend_view(session.spend),
             )
             for session in member.sessions.values()

@@ -1,12 +1,14 @@
 """Small parts of the presenter's sentences."""
 
 from datetime import datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from agentwatchd.core.model.decisions import Evidence
 from agentwatchd.core.model.names import quoted
 from agentwatchd.core.model.spend import Spend
 from agentwatchd.core.model.times import HOUR
+
+if TYPE_CHECKING:  # Every command imports this module, and the decisions' models are slow to load.
+    from agentwatchd.core.model.decisions import Evidence
 
 Tone = Literal["bad", "warn", "info", "good", "quiet"]  # The most urgent first.
 
@@ -56,7 +58,7 @@ def spend_in_words(spend: Spend) -> str:
     return f"{tokens}, {'at least ' if spend.unpriced else 'about ' * spend.estimated}${spend.cost:,.2f}"
 
 
-def evidence_in_words(seen: Evidence) -> str:
+def evidence_in_words(seen: "Evidence") -> str:
     """As in `subagent "Explore a1", "Bash", 12 times since 14:02:11`."""
     parts = [f"subagent {quoted(seen['subagent'])}"] if seen["subagent"] else []
     parts += [quoted(seen["tool"])] if seen["tool"] else []

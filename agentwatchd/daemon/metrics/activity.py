@@ -3,10 +3,11 @@
 from typing import get_args
 
 from agentwatchd.core.model import decisions as de
-from agentwatchd.core.model.events import Event
+from agentwatchd.core.model.events import Ending, Event, TurnSettled, Usage
 from agentwatchd.core.model.traits import GENERIC
 from agentwatchd.core.rules.activation import MESSAGE_REASONS
 from agentwatchd.core.rules.escalation import ESCALATIONS
+from agentwatchd.core.rules.jobs import NEWS
 from agentwatchd.core.rules.trips import TRIPS
 from agentwatchd.daemon.metrics.series import NONE, SHADOW, Shelf
 from agentwatchd.dispatch.attempt import Failed, Finished, Result
@@ -33,6 +34,7 @@ _ROUND_BUCKETS = (
 )
 _DELIVERY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 _KINDS = ("nudge", "halt")
+_TOKENS = ("input", "output", "cache_read", "cache_write")
 
 
 class Activity:
@@ -61,6 +63,16 @@ class Activity:
         self._escalations = shelf.counter(
             "escalations", "Escalations raised, trips apart", reason=ESCALATIONS, shadow=SHADOW
         )
+        self._endings = shelf.counter("turn_endings", "Turns, by how they ended", ending=get_args(Ending))
+        self._warnings = shelf.counter("loop_warnings", "Warnings to agents that are close to a halt")
+        self._checks = shelf.counter("checks", "Runs of a job's check", outcome=get_args(de.CheckOutcome))
+        self._news = shelf.counter("news", "Ends of jobs, and other news", reason=NEWS, shadow=SHADOW)
+        hosts = (*TRAITS, GENERIC)
+        self._tokens = shelf.counter("tokens", "Tokens of model calls", host=hosts, kind=_TOKENS)
+        self._cost = shelf.counter(
+            "cost_dollars", "Cost of model calls", host=hosts, basis=("reported", "estimated")
+        )
+        self._unpriced = shelf.counter("unpriced_calls", "Model calls whose cost is unknown", host=hosts)
         self._failures = shelf.counter("delivery_failures", "Attempts to deliver that failed", kind=_KINDS)
         self._delivery = shelf.histogram(
             "delivery_seconds",
@@ -83,8 +95,20 @@ class Activity:
         self._commit.observe(done.commit_seconds)
         for event, member in tx.events:
             events[member.host if member else NONE, event.type] += 1
+            if type(event) is Usage and member:
+                self._count_usage(event, member.host)
+            elif type(event) is TurnSettled and event.ending:
+                self._endings[event.ending,] += 1
         for decision in tx.decisions:
             self._count_decision(decision)
+
+    def _count_usage(self, usage: Usage, host: str) -> None:
+        for kind in _TOKENS:
+            self._tokens[host, kind] += getattr(usage, kind)
+        if usage.cost is None:
+            self._unpriced[host,] += 1
+        else:
+            self._cost[host, "estimated" if usage.estimated else "reported"] += usage.cost
 
     def _count_decision(self, decision: de.Decision) -> None:
         match decision:
@@ -102,6 +126,12 @@ class Activity:
                 self._nudges[reason, decision.outcome] += 1
             case de.Trip():
                 self._trips[decision.reason, SHADOW[decision.shadow]] += 1
+            case de.Warn():
+                self._warnings[()] += 1
+            case de.Checked():
+                self._checks[decision.outcome,] += 1
+            case de.News():
+                self._news[decision.reason, SHADOW[decision.shadow]] += 1
             case de.Escalate():
                 self._escalations[decision.reason, SHADOW[decision.shadow]] += 1
 

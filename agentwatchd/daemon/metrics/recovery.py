@@ -19,6 +19,11 @@ class _Stall(NamedTuple):
     shadow: bool
 
 
+def _was_emptied(member: Member, stall: _Stall) -> bool:
+    """One that is resumed after an error may have had no agenda all along."""
+    return not member.agenda.size and member.agenda_changed_at > stall.since
+
+
 class Recovery:
     def __init__(self, shelf: Shelf) -> None:
         self._stalls: dict[_Key, _Stall] = {}
@@ -52,7 +57,7 @@ class Recovery:
             member = team.members.get(key[1]) if team else None
             if member is None or not member.active:
                 del self._stalls[key]
-            elif not member.agenda.size:
+            elif _was_emptied(member, self._stalls[key]):
                 self._end(member, member.agenda_changed_at)
 
     def _check(self, member: Member, now: float) -> None:
@@ -61,5 +66,5 @@ class Recovery:
 
     def _end(self, member: Member, at: float) -> None:
         if stall := self._stalls.pop((member.team.key, member.key), None):
-            at = at if member.agenda.size else min(at, member.agenda_changed_at)
+            at = min(at, member.agenda_changed_at) if _was_emptied(member, stall) else at
             self._seconds[SHADOW[stall.shadow],].observe(max(at - stall.since, 0))
