@@ -181,7 +181,7 @@ def _warnings(overview: Json, now: float) -> Iterator[str]:
     for kind in overview["limits_reached"]:
         yield f"The limit of {kind} is reached, so new ones are not supervised. The setting is limits.{kind}."
     if not overview["alert_channels"]:
-        yield "No alert channel exists, so nobody is told. Add one: agentwatchd setup --alert URL"
+        yield "No alert channel, so nobody is told. Add one: agentwatchd setup --alert URL"
 
 
 def _notes(overview: Json, members: list[Json]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 
@@ -139,7 +140,11 @@ def test_an_ignored_directory_loses_its_live_sessions_and_gets_no_new_ones(start
     def live_after_a_prompt_in(*folders):
         for folder in folders:
             hook = {"hook_event_name": "BeforeAgent", "session_id": folder, "cwd": str(tmp_path / folder)}
-            daemon.http.post("/v1/hooks/gemini", json=hook | {"prompt": "Go"}).raise_for_status()
+            daemon.http.post(
+                "/v1/hooks/gemini",
+                json=hook
+                | {"timestamp": datetime.now(UTC).isoformat(), "transcript_path": "", "prompt": "Go"},
+            ).raise_for_status()
         return {each["place"]["session"] for each in daemon.members() if each["live"]}
 
     assert live_after_a_prompt_in("shop/api", "shopping", "vault") == {"shop/api", "shopping"}

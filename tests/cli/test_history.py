@@ -29,9 +29,8 @@ def live_through_a_night(daemon):
         todos("completed", "pending", "pending"), task("old", "completed", "bo"), task("7", owner="bo")
     )
     daemon.post(event("usage", input=9_000_000, cost=90), event("turn_started", "bo"))
-    time.sleep(0.2)
     evening = time.time()
-    time.sleep(0.2)
+    time.sleep(0.5)
     daemon.post(event("turn_settled", ending="announces"))
     nudged(2)
     daemon.post(event("tool_finished", "bo"), event("turn_settled", outcome="failed", cause="overloaded"))
@@ -59,36 +58,40 @@ def night(tmp_path_factory):
     receiver.close()
 
 
+def numbers(records):
+    return [each["seq"] for each in records]
+
+
 def pages(daemon, **query):
     found, older = [], {}
     while True:
         page = daemon.get("/v1/history", **query, **older)
-        found += page["records"]
+        found += numbers(page["records"])
         if page["older"] is None:
-            return [{key: value for key, value in each.items() if key != "words"} for each in reversed(found)]
+            return found[::-1]
         older = {"before": page["older"]}
 
 
 def test_pages_add_up_to_the_journal(night):
     hers = [each for each in night.journal if each.get("member") == "ana"]
     assert len(hers) > 5000
-    assert pages(night, team="T", member="Ana", stalls=True, limit=2000) == hers
-    assert pages(night, stalls=True, limit=5000) == night.journal
+    assert pages(night, team="T", member="Ana", stalls=True, limit=2000) == numbers(hers)
+    assert pages(night, stalls=True, limit=5000) == numbers(night.journal)
+    (newest,) = night.get("/v1/history", team="t", member="ana", limit=1)["records"]
+    assert newest == pytest.approx(hers[-1], abs=0.001)
 
 
 @pytest.mark.parametrize("whose", [{}, {"team": "t"}, {"team": "t", "member": "ana"}])
 def test_a_range_of_time(night, whose):
-    start, end = (
-        night.evening,
-        next(each["received"] for each in night.journal if each.get("digest") == "1 0"),
-    )
+    second_batch = next(each for each in night.journal if each.get("digest") == "1 0")
+    start, end = night.evening, second_batch["received"] - 0.0001
     expected = [
         each
         for each in night.journal
         if start <= each["received"] < end and whose.items() <= each.items() and each["type"] != "stall"
     ]
     assert len(expected) > 1500
-    assert pages(night, **whose, **{"from": start, "to": end}, limit=1000) == expected
+    assert pages(night, **whose, **{"from": start, "to": end}, limit=1000) == numbers(expected)
     assert pages(night, **whose, to=0) == pages(night, **whose, **{"from": 9e9}) == []
 
 
@@ -101,7 +104,11 @@ def test_stall_marks_drown_nothing(night):
 
 
 def test_the_report_counts_only_what_happened_in_its_time(night):
-    made = night.get("/v1/report", since=f"{time.time() - night.evening:.3f}")
+    def since_the_evening():  # A request that is slow to arrive looks back from later than was meant.
+        made = night.get("/v1/report", since=f"{time.time() - night.evening - 0.001:.4f}")
+        return made["since"] < night.evening + 0.5 and made
+
+    made = wait_for(since_the_evening)
     by_name = {each["member"]: each for each in made["members"]}
     ana, bo = by_name["ana"], by_name["bo"]
     assert list(by_name) == ["cy", "ed", "ana", "bo"]

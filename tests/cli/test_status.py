@@ -20,7 +20,7 @@ def row(output, name):
 def test_the_empty_state_says_what_to_do(start_daemon):
     done = start_daemon().cli("status")
     assert done.returncode == 0
-    assert "agentwatchd setup" in done.stdout and "No alert channel exists" in done.stdout
+    assert "agentwatchd setup" in done.stdout and "No alert channel" in done.stdout
 
 
 def test_what_needs_a_person_comes_first(start_daemon):

@@ -95,6 +95,8 @@ def test_the_task_commands(daemon):
         "ID  STATUS   OWNER  WAITS FOR  SUBJECT",
         "1   pending  小明   -          Parser [2J",
         "2   pending  bo     1 (小明)   Docs",
+        "",
+        "#1, with 小明, holds up 1.",
     ]
     daemon.cli("task", "done", "新しい", "1")
     assert [each["id"] for each in json.loads(daemon.cli("task", "list", "新しい", "--json").stdout)] == ["2"]
