@@ -136,6 +136,7 @@ def test_an_ignored_directory_loses_its_live_sessions_and_gets_no_new_ones(start
     for folder in ("shop/api", "shopping", "vault"):
         (tmp_path / folder).mkdir(parents=True)
     daemon = start_daemon(directories={str(tmp_path / "vault"): {"ignore": True}})
+    daemon.cli("connect", "gemini", "--yes", check=True)
 
     def live_after_a_prompt_in(*folders):
         for folder in folders:

@@ -81,14 +81,23 @@ def resume_all(tx: Transaction) -> Outcome:
 
 def ignore(tx: Transaction, directory: str) -> Outcome:
     """Stop following hosts' sessions in a directory and below it. The agents themselves go on."""
-    events: list[ev.Event] = [ev.DirectoryIgnored(cwd=directory)]
+    tx.ingest([ev.DirectoryIgnored(cwd=directory)])
+    text = f"Sessions in {directory} and below it are ignored: none is nudged, halted or recorded."
+    if dropped := drop_ignored(tx):
+        text += f" Stopped following {counted(dropped, 'live session')}."
+    return outcome_for(None, "ignored", text, commands=[_unignore_command(directory)])
+
+
+def drop_ignored(tx: Transaction) -> int:
+    """End the live sessions in every ignored directory, with their jobs. Returns how many there were."""
+    events: list[ev.Event] = []
     dropped = 0
     for member in tx.world.members():
         team, live = member.team.name, [each for each in member.sessions.values() if not each.ended]
         tops = {
             each.id
             for each in live
-            if each.host and not (each.parent or each.run) and is_within(each.cwd, directory)
+            if each.host and not (each.parent or each.run) and tx.world.ignores(each.cwd)
         }
         if member.job and member.root_id in tops:
             events.append(ev.KeepGoing(team=team, member=member.name))
@@ -98,10 +107,7 @@ def ignore(tx: Transaction, directory: str) -> Outcome:
                 events.append(ev.SessionEnded(team=team, member=member.name, session=each.id))
         dropped += len(tops)
     tx.ingest(events)
-    text = f"Sessions in {directory} and below it are ignored: none is nudged, halted or recorded."
-    if dropped:
-        text += f" Stopped following {counted(dropped, 'live session')}."
-    return outcome_for(None, "ignored", text, commands=[_unignore_command(directory)])
+    return dropped
 
 
 def unignore(tx: Transaction, directory: str) -> Outcome:
