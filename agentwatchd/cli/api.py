@@ -36,7 +36,7 @@ class Api:
     def __init__(self, settings: Settings, token: str | None = None, timeout: float | None = 30) -> None:
         self._settings, self._token, self._timeout = settings, token, timeout
 
-    def get(self, path: str, /, **query: object) -> Any:
+    def get(self, path: str, **query: object) -> Any:
         given = urlencode({key: value for key, value in query.items() if value is not None}, errors="replace")
         return self._exchange("GET", f"{path}?{given}" if given else path)
 

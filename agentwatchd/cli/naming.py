@@ -44,7 +44,7 @@ class Target:
 
 def look_up(api: Api, name: str, *, team_first: bool = False) -> Target:
     """A team, a member, or the member of a session with that title, directory or id."""
-    return Target(**api.get("/v1/lookup", name=name, path=_as_path(name), team_first=team_first))
+    return Target(**api.get("/v1/lookup", name=name, directory=_as_path(name), team_first=team_first))
 
 
 def look_up_team(api: Api, name: str) -> str:

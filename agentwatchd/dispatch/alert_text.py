@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from agentwatchd.core.model.names import printable
-from agentwatchd.core.present.attention import command_for, what_happened
+from agentwatchd.core.present.attention import command_for, remedy_for, what_happened
 from agentwatchd.core.present.explain import news_in_words
 from agentwatchd.core.present.words import full_name
 from agentwatchd.core.rules.escalation import ESCALATIONS
@@ -100,11 +100,11 @@ def _text(what: str, alerts: Sequence[Alert], named: int, found: Mapping[str, Wh
     if first.is_resolved:
         lines[0] = f"Resolved: {lines[0]}"
     elif first.is_open:
-        row = ESCALATIONS[first.reason]
+        row, remedy = ESCALATIONS[first.reason], remedy_for(first.reason, first.detail)
         command = found.get(first.id, Whereabouts()).command or command_for(
             row.command, first.team, first.member
         )
-        lines.append(f"{row.remedy}: {command}" + (" (and likewise for the others)" if alerts[1:] else ""))
+        lines.append(f"{remedy}: {command}" + (" (and likewise for the others)" if alerts[1:] else ""))
     else:
         lines.append("Its session has ended since.")
     return "\n".join(lines)

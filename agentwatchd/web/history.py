@@ -1,5 +1,6 @@
 """What happened: the report of a stretch of time, and the records themselves, a page at a time."""
 
+from dataclasses import dataclass, field
 from functools import partial
 
 from pydantic import BaseModel, Field
@@ -20,6 +21,7 @@ from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.journal.history import History, Span, look_back
 from agentwatchd.settings.sections import PositiveDuration
 from agentwatchd.web.http import Endpoint, Refusal, json_reply, parse
+from agentwatchd.web.slices import in_slices, with_members
 
 MAX_PAGE = 5000
 
@@ -85,29 +87,30 @@ async def get_history(daemon: Daemon, request: Request) -> Response:
     return json_reply(await look_back(daemon.engine.store.path, partial(read, member_from)))
 
 
+@dataclass
 class _Present:
     """What a report needs of the world, copied so that the journal can be read in another thread."""
 
-    def __init__(self, query: ReportQuery, world: World, now: float) -> None:
-        self.query, self.now, self.since = query, now, now - query.since
-        self.standings: dict[Key, Standing] = {}
-        self.noteworthy: set[Key] = set()  # Even without a record that is counted.
-        self.last_records: dict[Key, int] = {}
-        self.subagents: set[tuple[Key, str]] = set()
-        asked = query.find(world)
-        teams = [asked.team if isinstance(asked, Member) else asked] if asked else world.teams.values()
-        for team in teams:
-            self._note((team.key, ""), team, is_active=False)
-            for member in team.members.values():
-                key = team.key, member.key
-                self._note(key, member, member.last_event_at >= self.since)
-                self.last_records[key] = member.last_record
-                self.subagents.update((key, each.id) for each in member.sessions.values() if each.parent)
+    query: ReportQuery
+    now: float
+    standings: dict[Key, Standing] = field(default_factory=dict)
+    noteworthy: set[Key] = field(default_factory=set)  # Even without a record that is counted.
+    last_records: dict[Key, int] = field(default_factory=dict)
+    subagents: set[tuple[Key, str]] = field(default_factory=set)
 
-    def _note(self, key: Key, subject: Member | Team, is_active: bool) -> None:
-        self.standings[key] = found = standing(subject, self.now)
+    @property
+    def since(self) -> float:
+        return self.now - self.query.since
+
+    def note(self, subject: Member | Team, now: float) -> None:
+        key = (subject.team.key, subject.key) if isinstance(subject, Member) else (subject.key, "")
+        self.standings[key] = found = standing(subject, now)
+        is_active = isinstance(subject, Member) and subject.last_event_at >= self.since
         if is_active or found["waiting_since"] is not None:
             self.noteworthy.add(key)
+        if isinstance(subject, Member):
+            self.last_records[key] = subject.last_record
+            self.subagents.update((key, each.id) for each in subject.sessions.values() if each.parent)
 
 
 def _tally(present: _Present, history: History) -> Tallies:
@@ -154,7 +157,14 @@ def _unknown(present: _Present, key: Key, team: str, member: str | None) -> Stan
 async def get_report(daemon: Daemon, request: Request) -> Response:
     """For each agent: what finished, what waits and since when, resumes, nudges, halts and spend."""
     query = parse(ReportQuery, dict(request.query_params))
-    present = await daemon.engine.read(partial(_Present, query))
+
+    def look(world: World, now: float) -> tuple[_Present, list[Member | Team]]:
+        asked = query.find(world)
+        teams = [asked.team if isinstance(asked, Member) else asked] if asked else world.teams.values()
+        return _Present(query, now), with_members(teams)
+
+    present, subjects = await daemon.engine.read(look)
+    await in_slices(daemon.engine, subjects, present.note)
     made = await look_back(daemon.engine.store.path, partial(_report, present))
     await fill_branches(place for each in made["members"] if (place := each["place"]))
     return json_reply(made)

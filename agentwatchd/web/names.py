@@ -21,7 +21,7 @@ MOST_NAMED = 5
 
 class NameQuery(BaseModel):
     name: str = Field(description="TEAM or TEAM/MEMBER; or a session's title, directory or id")
-    path: str | None = Field(None, description="The name as an absolute path without links, if it is one")
+    directory: str | None = Field(None, description="The name as an absolute path without links, if any")
     team_first: bool = Field(False, description="A team called `a/b` comes before the member `b` of `a`")
 
 
@@ -76,8 +76,8 @@ def _look_up(world: World, query: NameQuery) -> Member | Team:
         return found
     if split_at_team := next((each for each in splits if world.team(each[0])), None):
         return find_member(world, *split_at_team)
-    if query.path or name.startswith("/"):
-        raise NotFound(f"no session has been seen in {quoted(query.path or name, 500)}")
+    if query.directory or name.startswith("/"):
+        raise NotFound(f"no session has been seen in {quoted(query.directory or name, 500)}")
     if splits:
         return find_member(world, *splits[0])
     for team in world.teams.values():
@@ -88,7 +88,7 @@ def _look_up(world: World, query: NameQuery) -> Member | Team:
 
 def _by_session(world: World, query: NameQuery) -> Member | None:
     """A live session comes before any that has ended, and of those the last is meant."""
-    name, path = name_key(query.name), query.path or query.name.rstrip("/")
+    name, path = name_key(query.name), query.directory or query.name.rstrip("/")
     head, is_shortened, tail = name.partition("…")
 
     def is_shortened_name(member: Member, _session: Session) -> bool:

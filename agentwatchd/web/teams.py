@@ -1,6 +1,6 @@
 """Teams, members and boards, as they are now."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from functools import partial
 
 import anyio
@@ -17,7 +17,7 @@ from agentwatchd.core.model.events import Task
 from agentwatchd.core.model.state import Member, Team
 from agentwatchd.core.model.times import FOREVER
 from agentwatchd.core.present import views
-from agentwatchd.core.present.attention import Attention, attention, in_order
+from agentwatchd.core.present.attention import Attention, call_for, in_order
 from agentwatchd.core.present.blockers import Blockers
 from agentwatchd.core.present.boards import HoldUp, hold_ups, task_view
 from agentwatchd.core.present.explain import Finding, explain
@@ -27,8 +27,7 @@ from agentwatchd.core.present.status import changes_at, is_finished, soonest, st
 from agentwatchd.core.world import World
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.web.http import Endpoint, json_reply, parse
-
-SLICE = 1000  # Tasks that are shown before the daemon gets on with its real work.
+from agentwatchd.web.slices import SLICE, in_slices, with_members
 
 
 class TeamsQuery(BaseModel):
@@ -77,36 +76,44 @@ class TeamExplanation(TypedDict):
 async def get_teams(daemon: Daemon, request: Request) -> Response:
     """What needs a person, the worst and newest first, and every team with a summary of each member."""
     query, last_seq = parse(TeamsQuery, dict(request.query_params)), daemon.engine.committed_seq
+    ends: list[float] = []
 
-    def look(world: World, now: float) -> Teams:
+    def look(world: World, now: float) -> tuple[Teams, list[Team]]:
         asked = list(world.teams.values()) if query.team is None else [find_team(world, query.team)]
         asked.sort(key=lambda team: team.order)  # A restart loads them in any order.
         teams = [team for team in asked if query.finished or not is_finished(team, now)]
         paused_until = world.shared.paused_until
-        valid_until = soonest((paused_until, *(at for team in teams for at in _ends(team, now))), now)
+        ends.append(paused_until)
         return Teams(
             now=now,
             last_seq=last_seq,
-            valid_until=valid_until if valid_until < FOREVER else None,
+            valid_until=None,
             hidden=len(asked) - len(teams),
             all_paused=Pause(until=views.moment(paused_until)) if paused_until > now else None,
             ignored=[*world.shared.ignored, *world.rules.ignored],
             alert_channels=len(daemon.engine.alert_channels),
             limits_reached=list(daemon.engine.memory.limits_reached),
             spend=spend_view(total(each.spend for team in teams for each in team.members.values())),
-            attention=in_order(each for team in teams for each in attention(team)),
-            teams=[views.team_summary(team, now) for team in teams],
-        )
+            attention=[],
+            teams=[],
+        ), teams
 
-    overview = await daemon.engine.read(look)
+    def show(subject: Member | Team, now: float) -> Attention | None:
+        if isinstance(subject, Team):
+            overview["teams"].append(views.team_summary(subject, now))
+            ends.extend(subject.pauses.values())
+        else:
+            overview["teams"][-1]["members"].append(views.member_summary(subject, now))
+            ends.append(changes_at(subject, now))
+        return call_for(subject)
+
+    overview, teams = await daemon.engine.read(look)
+    calls = await in_slices(daemon.engine, with_members(teams), show)
+    overview["attention"] = in_order(filter(None, calls))
+    overview["valid_until"] = end if (end := soonest(ends, overview["now"])) < FOREVER else None
     members = [member for team in overview["teams"] for member in team["members"]]
     await fill_branches(filter(None, (each["place"] for each in (*members, *overview["attention"]))))
     return json_reply(overview)
-
-
-def _ends(team: Team, now: float) -> Iterator[float]:
-    yield from team.pauses.values()
-    yield from (changes_at(member, now) for member in team.members.values())
 
 
 async def get_team(daemon: Daemon, request: Request) -> Response:
@@ -120,13 +127,14 @@ async def get_team(daemon: Daemon, request: Request) -> Response:
         return team, view, list(team.board.tasks.values()), blockers
 
     team, view, tasks, blockers = await daemon.engine.read(look)
+    view["members"] = await in_slices(daemon.engine, list(team.members.values()), views.member_summary)
     await fill_branches(member["place"] for member in view["members"])
 
     def some_tasks(start: int, _world: World, _now: float) -> bytes:
         wanted = (each for each in tasks[start : start + SLICE] if query.finished or not finished(each))
         return to_json([task_view(team, each, blockers) for each in wanted])[1:-1]
 
-    async def in_slices() -> AsyncIterator[bytes]:
+    async def body() -> AsyncIterator[bytes]:
         """Tasks never change in place, so the list stays as it was while the daemon gets on with its work."""
         yield to_json(view).removesuffix(b"]}")
         comma = b""
@@ -137,7 +145,7 @@ async def get_team(daemon: Daemon, request: Request) -> Response:
             await anyio.lowlevel.checkpoint()
         yield b"]}"
 
-    return StreamingResponse(in_slices(), media_type="application/json")
+    return StreamingResponse(body(), media_type="application/json")
 
 
 async def get_member(daemon: Daemon, request: Request) -> Response:
@@ -163,16 +171,17 @@ async def get_explanation(daemon: Daemon, request: Request) -> Response:
 async def get_team_explanation(daemon: Daemon, request: Request) -> Response:
     """What is wrong with a team's board, and the explanation of each member."""
 
-    def look(world: World, now: float) -> TeamExplanation:
+    def look(world: World, now: float) -> tuple[TeamExplanation, list[Member]]:
         team = find_team(world, request.path_params["team"])
         return TeamExplanation(
             team=team.name,
             findings=explain(team, now),
             hold_ups=hold_ups(team, Blockers.of(team.board)),
-            members=[_explanation(member, now) for member in team.members.values()],
-        )
+            members=[],
+        ), list(team.members.values())
 
-    explanation = await daemon.engine.read(look)
+    explanation, members = await daemon.engine.read(look)
+    explanation["members"] = await in_slices(daemon.engine, members, _explanation)
     await fill_branches(member["place"] for member in explanation["members"])
     return json_reply(explanation)
 

@@ -28,3 +28,13 @@ def test_a_board_longer_than_a_slice_comes_whole(start_daemon):
     daemon.post(event("member_joined"), *(task(str(n), "completed") for n in range(2500)), task("last"))
     assert [each["id"] for each in daemon.get("/v1/teams/t")["tasks"]] == [*map(str, range(2500)), "last"]
     assert [each["id"] for each in json.loads(daemon.cli("task", "list", "t", "--json").stdout)] == ["last"]
+
+
+def test_members_beyond_a_slice_stay_with_their_teams(start_daemon):
+    daemon, names = start_daemon(), [f"m{number}" for number in range(400)]
+    daemon.post(*(event("turn_started", name, team) for team in "abc" for name in names))
+    for team in (*daemon.get("/v1/teams")["teams"], daemon.get("/v1/teams/b/explanation")):
+        assert [(each["team"], each["member"]) for each in team["members"]] == [
+            (team["team"], n) for n in names
+        ]
+    assert len(daemon.get("/v1/report")["members"]) == 1200

@@ -127,13 +127,14 @@ def test_the_report_counts_only_what_happened_in_its_time(night):
 def test_the_report_in_words(night):
     output = night.cli("report").stdout
     assert output.split("\n")[0].endswith(
-        ": 4 agents, 2 waiting for you, 3 items finished, 1 resume, 1 nudge, 1 halt, 10M tokens, about $92.00."
+        ": 4 agents, 2 waiting for you, 3 items finished, 1 resume, 1 nudge, 1 halt, "
+        "10M tokens, about $92.00."
     )
     for line in (
         "t/ana  Done\n  in /src/shop\n  Took 3 turns (1 ended in an error). It last said it was done at ",
         "  Resumed after an error 1 time; work followed.\n  Nudged 1 time; no work followed.\n",
         "): it is waiting for you.\n",
-        ": Halted for taking steps faster than any real work does",
+        "): it was halted for taking steps faster than any real work does",
         "  $ agentwatchd reset other/ed\n",
     ):
         assert line in output
@@ -148,3 +149,24 @@ def test_a_report_says_when_its_records_are_pruned(start_daemon):
     daemon.post(event("turn_started"), event("turn_settled"))
     wait_for(lambda: not daemon.records())
     assert "have been pruned" in daemon.cli("report").stdout
+
+
+def test_a_report_tells_of_a_job_of_a_halt_that_is_over_and_of_shadow_mode(start_daemon, tmp_path):
+    daemon = start_daemon(policy=POLICY, teams={"watched": {"mode": "shadow"}})
+    daemon.post(*storm(time.time()), event("breaker_reset"), event("session_started", cwd=str(tmp_path)))
+    daemon.post(event("keep_going", terms={"duration": 600, "check": "true"}))
+    daemon.post(event("turn_started"), event("turn_settled", ending="done"))
+    daemon.post(
+        event("turn_started", team="watched"), event("turn_settled", team="watched", ending="announces")
+    )
+    daemon.wait_for_record("news")
+    daemon.wait_for_record("nudge", shadow=True)
+    output = daemon.cli("report").stdout
+    for words in (
+        ": Halted for taking steps faster",
+        "Its check was run 1 time, and last passed.",
+        ": Its job is done (the check passed",
+        "Would have been nudged 1 time, but nothing was sent.",
+    ):
+        assert words in output
+    assert "waiting for you" not in output and "Nudged" not in output

@@ -3,7 +3,7 @@
 import pytest
 
 from agentwatchd.core.model.decisions import Delivery
-from agentwatchd.core.present.attention import attention, in_order, stuck_now
+from agentwatchd.core.present.attention import call_for, in_order, stuck_now
 from agentwatchd.core.present.status import is_finished
 from tests.support.events import event, stalled, storm, task
 from tests.support.story import Story
@@ -13,7 +13,8 @@ START = event("turn_started")
 
 def calls(story, now):
     story.until(now)
-    return in_order(attention(story.world.team("t")))
+    team = story.world.team("t")
+    return in_order(filter(None, map(call_for, (team, *team.members.values()))))
 
 
 @pytest.mark.parametrize(
@@ -87,3 +88,9 @@ def test_an_undelivered_nudge_is_resolved_only_by_one_that_arrives():
     world.decided[:] = [each for each in world.decided if each.type != "nudge"]
     story.at(110, event("nudge_requested"))
     assert end_delivery(115, "delivered") == ["escalate", "resolve"]
+
+
+def test_a_cap_is_not_called_a_loop():
+    story = Story(max_cost=1).at(0, START, event("usage", input=1, cost=2))
+    (call,) = calls(story, 1)
+    assert "cap" in call["remedy"] and "loop" not in call["remedy"]

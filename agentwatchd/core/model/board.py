@@ -89,22 +89,6 @@ class Board:
     def waiting_on(self, task: Task) -> list[str]:
         return [name for name in task.blocked_by if (other := self.tasks.get(name)) and not finished(other)]
 
-    def chain_ends(self) -> dict[str, str]:
-        """For each waiting task, the task at the end of its chain; in a cycle, where the chain closes."""
-        ends: dict[str, str] = {}
-        for start, task in self.tasks.items():
-            if not task.blocked_by or finished(task):
-                continue
-            path: dict[str, None] = {}
-            current = start
-            while current not in ends and current not in path:
-                if not (ahead := self.waiting_on(self.tasks[current])):
-                    break
-                path[current] = None
-                current = ahead[0]
-            ends.update(dict.fromkeys(path, ends.get(current, current)))
-        return ends
-
     def credit(self, task_id: str, kind: str) -> bool:
         """True the first time, so that reopening a task earns nothing."""
         kinds = self.credited.setdefault(task_id, [])

@@ -1,7 +1,7 @@
 """What needs a person now: one entry for each member, and one for a stuck board."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from typing_extensions import TypedDict
 
@@ -52,6 +52,12 @@ def command_for(verb: Verb | None, team: str, member: str | None) -> str | None:
     if verb is None or verb == "doctor":
         return verb and f"agentwatchd {verb}"
     return command_on(verb, team, member)
+
+
+def remedy_for(reason: str, detail: str | None) -> str:
+    if (reason, detail) == (BREAKER_OPEN, "spend"):
+        return "To let it spend as much again, reset the breaker; keep-going sets another cap"
+    return ESCALATIONS[reason].remedy
 
 
 def remedy_command(reason: str, subject: Member | Team) -> str | None:
@@ -129,17 +135,11 @@ def call_for(subject: Member | Team) -> Attention | None:
         since=rfc3339(incident.since),
         raised_at=rfc3339(incident.raised_at),
         what=what_happened(reason, incident.detail, tasks_of(subject), incident.evidence, most=3),
-        remedy=row.remedy,
+        remedy=remedy_for(reason, incident.detail),
         command=remedy_command(reason, subject),
         also=[ESCALATIONS[other].label for other, _ in others],
         place=place_of(member) if member else None,
     )
-
-
-def attention(team: Team) -> Iterator[Attention]:
-    """The entries of the team's board and of its members."""
-    subjects: tuple[Member | Team, ...] = (team, *team.members.values())
-    return filter(None, map(call_for, subjects))
 
 
 def in_order(calls: Iterable[Attention]) -> list[Attention]:

@@ -11,7 +11,14 @@ from agentwatchd.core.model.events import Ending
 from agentwatchd.core.model.names import quoted
 from agentwatchd.core.model.state import Incident, Member, Team
 from agentwatchd.core.model.times import FOREVER, format_duration
-from agentwatchd.core.present.attention import command_for, pressing, remedy_command, tasks_of, what_happened
+from agentwatchd.core.present.attention import (
+    command_for,
+    pressing,
+    remedy_command,
+    remedy_for,
+    tasks_of,
+    what_happened,
+)
 from agentwatchd.core.present.status import can_be_woken, is_stalled, leftover_todos, state_of, status_of
 from agentwatchd.core.present.views import moment, pending_tool, reason_of, shown_hold
 from agentwatchd.core.present.words import as_clause, counted, spend_in_words
@@ -79,7 +86,7 @@ def news_in_words(news: News) -> str:
     facts = [f"the check {_CHECKS[news.check]}"] if news.check else []
     facts += (
         [f"after {format_duration(news.at - news.since)}"]
-        if row.ends_job and news.at - news.since > 5
+        if (row.ends_job or news.reason == "spend_warning") and news.at - news.since > 5
         else []
     )
     facts += [spend_in_words(news.spend)] if news.spend.tokens else []
@@ -157,7 +164,7 @@ def escalations(subject: Member | Team) -> list[Sentence]:
 
 def _escalation(reason: str, incident: Incident, subject: Member | Team) -> Sentence:
     what = what_happened(reason, incident.detail, tasks_of(subject), incident.evidence)
-    remedy, command = ESCALATIONS[reason].remedy, remedy_command(reason, subject)
+    remedy, command = remedy_for(reason, incident.detail), remedy_command(reason, subject)
     return Sentence("escalation", reason, f"{what} (for ", incident.since, f"). {remedy}.", command)
 
 

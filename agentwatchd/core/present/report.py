@@ -36,6 +36,7 @@ class Standing(TypedDict):
     tone: Tone
     place: Place | None
     waiting_since: float | None  # For a person.
+    raised_at: float | None  # When that was escalated, if it was.
     needs: str | None  # What it waits for, in words.
     command: str | None
 
@@ -80,7 +81,8 @@ def standing(subject: Member | Team, now: float) -> Standing:
         if status.name == "waiting":
             found["waiting_since"], found["needs"] = waiting_since(subject), "It is waiting for you"
     if call:
-        found["waiting_since"] = pressing(subject)[call["reason"]].since
+        incident = pressing(subject)[call["reason"]]
+        found["waiting_since"], found["raised_at"] = incident.since, incident.raised_at
         found["needs"], found["command"] = call["what"], call["command"]
         found["tone"] = "bad" if found["tone"] == "bad" else "warn"
     return found
@@ -96,6 +98,7 @@ def forgotten(team: str, member: str | None) -> Standing:
         tone="quiet",
         place=None,
         waiting_since=None,
+        raised_at=None,
         needs=None,
         command=None,
     )
@@ -167,11 +170,11 @@ def _member_report(now_so: Standing, tally: Tally, now: float) -> MemberReport:
         lines.append(f"{waited}: {as_clause(now_so['needs'] or '')}.")
     lines += _work(tally, finished, now)
     lines += _pushes(tally, counts)
-    for kind in (halts, alerts):
-        lines += [f"{time_of_day(each['at'], now)}: {each['text']}" for each in kind[-MOST_SAID:]]
-    if earlier := sum(each["type"] != "checked" for each in tally.told) - sum(
-        len(kind[-MOST_SAID:]) for kind in (halts, alerts)
-    ):
+    said = [each for kind in (halts, alerts) for each in kind[-MOST_SAID:]]
+    for each in sorted(said, key=lambda each: each["at"]):
+        if each["at"] != now_so["raised_at"]:  # The first line tells of that one.
+            lines.append(f"{time_of_day(each['at'], now)}: {each['text']}")
+    if earlier := sum(each["type"] != "checked" for each in tally.told) - len(said):
         lines.append(f"And {counted(earlier, 'earlier alert')}.")
     if spend := counts["spend"]:
         lines.append(f"Used {spend['text']}.")

@@ -314,6 +314,7 @@ def member_view(member: Member, now: float) -> MemberView:
 
 
 def team_summary(team: Team, now: float) -> TeamSummary:
+    """Its `members` are left for the caller to fill in, since there may be thousands."""
     return TeamSummary(
         team=team.name,
         mode=team.mode,
@@ -324,7 +325,7 @@ def team_summary(team: Team, now: float) -> TeamSummary:
         task_count=len(team.board.tasks),
         spend=spend_view(total(member.spend for member in team.members.values())),
         escalations=_escalations(team),
-        members=[member_summary(member, now) for member in team.members.values()],
+        members=[],
     )
 
 
