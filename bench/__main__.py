@@ -3,7 +3,7 @@ import sys
 
 import uvloop
 
-from bench import deltas, footprint, ingest, interfaces, latency
+from bench import deltas, footprint, holdups, ingest, interfaces, latency
 
 TARGETS = {
     each.__name__: each
@@ -11,6 +11,7 @@ TARGETS = {
         *(ingest.batches, ingest.singles, ingest.scale),
         *(latency.hooks, latency.nudges, latency.burst, latency.flooded, deltas.deltas),
         *(footprint.rest, footprint.restart, footprint.replay),
+        *(holdups.holdups, holdups.departed),
         *(interfaces.interfaces, interfaces.team_files),
     )
 }

@@ -8,6 +8,8 @@ from agentwatchd.core.model.policy import Limits
 from agentwatchd.core.roster import Roster
 from agentwatchd.errors import UserError
 
+_RUNTIME = frozenset(RuntimeEvent.__subclasses__())
+
 
 class OverLimit(UserError):
     def __init__(self, kind: str, limit: int) -> None:
@@ -19,24 +21,35 @@ def over_limit(roster: Roster, events: Sequence[Event], limits: Limits) -> OverL
     if all(count + len(events) <= getattr(limits, kind) for kind, count in counts(roster).items()):
         return None
     new: dict[str, set[object]] = {kind: set() for kind in Limits.model_fields}
-    for event in events:
-        team_key, name = name_key(event.team), getattr(event, "member", None)
+    for team_name, name, session, task_id in set(map(_names, events)):
+        team_key = name_key(team_name)
         team = roster.teams.get(team_key)
-        member = roster.member(event.team, name) if name else None
+        member = roster.member(team_name, name) if name else None
         if team is None and team_key:
             new["teams"].add(team_key)
         if name and member is None:
             new["members"].add((team_key, name_key(name)))
-        if isinstance(event, TaskUpdated) and not (team and event.task.id in team.board.tasks):
-            new["tasks"].add((team_key, event.task.id))
-        if isinstance(event, RuntimeEvent) and not (
-            member and (event.session or member.root_id) in member.sessions
-        ):
-            new["sessions"].add((team_key, name_key(event.member), event.session))
+        if task_id is not None and not (team and task_id in team.board.tasks):
+            new["tasks"].add((team_key, task_id))
+        if name and session is not None and not (member and (session or member.root_id) in member.sessions):
+            new["sessions"].add((team_key, name_key(name), session))
     for kind, count in counts(roster).items():
         if new[kind] and count + len(new[kind]) > (limit := getattr(limits, kind)):
             return OverLimit(kind, limit)
     return None
+
+
+def _names(event: Event) -> tuple[str, str | None, str | None, str | None]:
+    """Its team, member, session (empty for the root) and task."""
+    if type(event) is TaskUpdated:
+        return event.team, None, None, event.task.id
+    fields = event.__dict__
+    return (
+        event.team,
+        fields.get("member"),
+        fields["session"] or "" if type(event) in _RUNTIME else None,
+        None,
+    )
 
 
 def counts(roster: Roster) -> dict[str, int]:

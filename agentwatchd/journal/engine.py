@@ -82,12 +82,15 @@ class Engine:
         self._jobs: list[_Job] = []
         self._reads: list[_Job] = []
         self._queued: dict[str | None, int] = {}  # By sender.
+        self.large_request = anyio.Lock()  # Held by the one that is being read and stored in parts.
         self._writing = anyio.Lock(fast_acquire=True)
         self._wake, self._committed = anyio.Event(), anyio.Event()
         self._ahead_of_disk = self._stopping = self._checkpoint_wanted = False
         self._unwatched_since = memory.last_seen
 
-    async def submit(self, events: Sequence[Event], check: Callable[[World], None] | None = None) -> Receipt:
+    async def submit(
+        self, events: Sequence[Event], check: Callable[[World], None] | None = None, *, rationed: bool = True
+    ) -> Receipt:
         """Returns once the events are on disk. `check` runs first, and raises to refuse them."""
 
         def ingest(tx: Transaction) -> Receipt:
@@ -98,9 +101,8 @@ class Engine:
         if not events:
             return Receipt()
         ids = [(name_key(event.team), event.id) for event in events if event.id is not None]
-        receipt: Receipt = await self._enqueue(
-            _Job(ingest, name_key(events[0].team), len(events), ids)
-        ).outcome()
+        sender = name_key(events[0].team) if rationed else None
+        receipt: Receipt = await self._enqueue(_Job(ingest, sender, len(events), ids)).outcome()
         return receipt
 
     async def transact(self, work: Callable[[Transaction], T], sender: str | None = None) -> T:

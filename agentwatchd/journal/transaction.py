@@ -48,6 +48,12 @@ class Receipt:
     halts: list[Halt] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)  # Those that the events caused at once.
 
+    def add(self, later: "Receipt") -> None:
+        self.accepted += later.accepted
+        self.duplicates += later.duplicates
+        self.halts = list(dict.fromkeys([*self.halts, *later.halts]))
+        self.decisions += later.decisions
+
     @property
     def inline_nudges(self) -> list[Nudge]:
         """For the reply to each `turn_settled` that had `can_continue`."""
@@ -84,8 +90,7 @@ class Transaction:
 
     def ingest(self, events: Sequence[Event]) -> Receipt:
         world, now, receipt = self.world, self.now, Receipt()
-        if over_limit(world, events, self._limits):
-            self._make_room(events)
+        self.make_room(events)
         self.steps += 1
         for event in events:
             team = name_key(event.team)
@@ -109,11 +114,11 @@ class Transaction:
         world.halts.clear()
         return receipt
 
-    def _make_room(self, events: Sequence[Event]) -> None:
+    def make_room(self, events: Sequence[Event]) -> None:
         """Forgets what is finished until the events fit. Raises if they do not."""
         world, reached, steps = self.world, self._memory.limits_reached, self.steps
-        in_use = {name_key(event.team) for event in events}
         while over := over_limit(world, events, self._limits):
+            in_use = {name_key(event.team) for event in events}
             limit = getattr(self._limits, over.kind)
             if (
                 len(world.teams) > EVICTED_AT_ONCE

@@ -1,6 +1,7 @@
 """Events in, and the journal out."""
 
 from collections.abc import AsyncGenerator
+from itertools import chain
 from typing import NotRequired
 
 from pydantic import BaseModel, Field
@@ -13,8 +14,6 @@ from agentwatchd.core.apply.task_changes import require_own_board
 from agentwatchd.core.model.events import OperatorEvent, TaggedEvent, TaskDeleted, TaskUpdated
 from agentwatchd.core.model.parsing import (
     NAME_A_HOST,
-    parse_json,
-    parse_lines,
     require_known_host,
     require_step_times,
 )
@@ -23,6 +22,7 @@ from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.dispatch.webhook import payload
 from agentwatchd.hosts.catalog import TRAITS
 from agentwatchd.journal.engine import Engine, Unavailable
+from agentwatchd.web.batches import PART, CutShort, read_parts, store_parts
 from agentwatchd.web.http import Endpoint, EventStream, Refusal, json_reply, parse, read_body
 
 MAX_PAGE = 1000
@@ -49,12 +49,18 @@ class JournalPage(TypedDict):
 
 
 async def post_events(daemon: Daemon, request: Request) -> Response:
-    """Store an event, an array of them, or JSON Lines as `application/x-ndjson`: all or none."""
+    """Store an event, an array of them, or JSON Lines as `application/x-ndjson`. A bad one refuses all."""
     body = await read_body(request)
-    if request.headers.get("content-type", "").lower().startswith("application/x-ndjson"):
-        events = [event for _, event in parse_lines(body.splitlines())]
-    else:
-        events = parse_json(body)
+    if len(body) < PART:
+        return await _store(daemon, request, body)
+    async with daemon.engine.large_request:
+        return await _store(daemon, request, body)
+
+
+async def _store(daemon: Daemon, request: Request, body: bytes) -> Response:
+    as_lines = request.headers.get("content-type", "").lower().startswith("application/x-ndjson")
+    parts = await read_parts(body, as_lines=as_lines)
+    events = parts[0] if len(parts) == 1 else list(chain.from_iterable(parts))
     require_step_times(events)
     kinds = set(map(type, events))
     for position, event in enumerate(events if kinds & NAME_A_HOST else (), 1):
@@ -62,17 +68,21 @@ async def post_events(daemon: Daemon, request: Request) -> Response:
     if request.scope["role"] != "operator" and kinds & _OPERATORS:
         raise Refusal(403, "an operator's event needs the operator token")
 
+    boards = {each.team for each in events if type(each) in _TASK_EVENTS} if kinds & _TASK_EVENTS else ()
+
     def check_boards(world: World) -> None:
-        for event in events:
-            if type(event) in _TASK_EVENTS:
-                require_own_board(world.team(event.team))
+        for team in boards:
+            require_own_board(world.team(team))
 
     try:
-        receipt = await daemon.engine.submit(events, check_boards if kinds & _TASK_EVENTS else None)
-    except Unavailable as error:  # A halt must hold on a full disk too.
+        receipt = await store_parts(daemon.engine, parts, check_boards if boards else None)
+    except (Unavailable, CutShort) as error:  # A halt must hold on a full disk too.
         world, now = daemon.engine.memory.world, daemon.engine.clock.now()
         held = dict.fromkeys(filter(None, (world.halt_for(event, now) for event in events)))
-        raise Refusal(503, str(error), {"halt": [halt._asdict() for halt in held]}) from None
+        stored_first = error.stored if isinstance(error, CutShort) else 0
+        raise Refusal(
+            503, str(error), {"stored": stored_first, "halt": [halt._asdict() for halt in held]}
+        ) from None
     halts = [halt._asdict() for halt in receipt.halts]
     stored = Stored(accepted=receipt.accepted, duplicates=receipt.duplicates, halt=halts)
     if nudges := receipt.inline_nudges:

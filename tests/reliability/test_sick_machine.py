@@ -134,7 +134,7 @@ async def test_a_flood_is_pushed_back_and_another_team_waits_one_short_round(tmp
 
 def test_back_pressure_is_a_429(start_daemon):
     daemon = start_daemon()
-    body = json.dumps([event("runtime_activity")] * 3000)
+    body = json.dumps([event("runtime_activity")] * 2000)
     head = f"POST /v1/events HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {daemon.token}"
     senders = [socket.create_connection(("127.0.0.1", daemon.port)) for _ in range(30)]
     for part in (f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body[:-1]}", body[-1]):
@@ -145,7 +145,7 @@ def test_back_pressure_is_a_429(start_daemon):
         sender.close()
     refused = [reply for reply in replies if reply.startswith(b"http/1.1 429") and b"retry-after: 1" in reply]
     assert refused
-    assert daemon.get("/v1/journal", limit=1)["last_seq"] == 3000 * (30 - len(refused))
+    assert daemon.get("/v1/journal", limit=1)["last_seq"] == 2000 * (30 - len(refused))
 
 
 @pytest.mark.anyio

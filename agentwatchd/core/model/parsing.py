@@ -2,9 +2,11 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Annotated
 
 from pydantic import FailFast, TypeAdapter, ValidationError
+from pydantic_core import from_json, to_json
 
 from agentwatchd.core.model.events import Event, MemberJoined, SessionStarted, Step, TaggedEvent
 from agentwatchd.core.model.names import name_key, printable
@@ -30,7 +32,7 @@ def _explain(error: ValidationError, unit: str, position: int) -> BadEvent:
     first = error.errors(include_url=False, include_input=False)[0]
     location = list(first["loc"])
     if location and isinstance(index := location[0], int):
-        position, location = index + 1, location[1:]
+        position, location = position + index, location[1:]
     problem = first["msg"].replace("at line 1 column", "at column")
     if first["type"] == "union_tag_not_found":
         return BadEvent(unit, position, "type", "Field required")
@@ -41,13 +43,26 @@ def _explain(error: ValidationError, unit: str, position: int) -> BadEvent:
     return BadEvent(unit, position, field_path(location[1:]), problem)
 
 
-def parse_json(body: bytes) -> list[Event]:
-    """One object, or an array of them."""
+def parse_json(body: bytes, first: int = 1) -> list[Event]:
+    """One object, or an array of them. `first` is the position of its first event."""
     body = body.removeprefix(BOM_UTF8).lstrip()
     try:
         return _MANY.validate_json(body) if body.startswith(b"[") else [_ONE.validate_json(body)]
     except ValidationError as error:
-        raise _explain(error, "event", 1) from None
+        raise _explain(error, "event", first) from None
+
+
+def parse_json_in_parts(body: bytes, count: int) -> Iterator[list[Event]]:
+    """The same events and errors, in about that many equal parts."""
+    items = None
+    with suppress(ValueError):  # `parse_json` says what is wrong with it.
+        items = from_json(body.removeprefix(BOM_UTF8)) if count > 1 else None
+    if not isinstance(items, list):
+        yield parse_json(body)
+        return
+    size = len(items) // count + 1
+    for start in range(0, len(items), size):
+        yield parse_json(to_json(items[start : start + size]), start + 1)
 
 
 def numbered(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
