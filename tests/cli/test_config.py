@@ -36,7 +36,8 @@ def test_the_example_file_shows_every_key_validly():
     text = re.sub(r"(?m)^# (?=[\w.]+ = |\[teams|\[directories)", "", EXAMPLE.read_text())
     Config(**tomllib.loads(text))
     every = {*keys_of(Config), *keys_of(TeamSettings), *keys_of(MemberSettings), *keys_of(DirectorySettings)}
-    assert set(re.findall(r"(?m)^(\w+) = ", text)) == every
+    tables_by_name = re.findall(r"(?m)^\[(teams|directories)\.", text)
+    assert {*re.findall(r"(?m)^(\w+) = ", text), *tables_by_name} == every
 
 
 def test_a_variable_overrides_one_key_and_a_team_inherits_the_rest(load, monkeypatch):
