@@ -9,6 +9,7 @@ import aiosqlite
 import anyio
 
 from agentwatchd.daemon.adapters import Hosts
+from agentwatchd.daemon.ignoring import drop_ignored
 from agentwatchd.daemon.logs import log_decisions
 from agentwatchd.daemon.metrics import Metrics
 from agentwatchd.daemon.routing import Router
@@ -68,6 +69,8 @@ async def running(settings: Settings, clock: Clock | None = None) -> AsyncIterat
                 pool = Pool(engine, router.route)
                 metrics = Metrics(engine, hosts, pool, alerter)
                 engine.listeners.append(log_decisions)
+                if settings.rulebook().ignored:
+                    await engine.transact(drop_ignored)
                 await hosts.reload()
                 tasks.start_soon(keep_running, "deliveries", pool.run)
                 tasks.start_soon(keep_running, "alerts", alerter.run)

@@ -8,6 +8,7 @@ import structlog
 
 from agentwatchd.config import load_settings
 from agentwatchd.daemon import logs
+from agentwatchd.daemon.ignoring import drop_ignored
 from agentwatchd.daemon.lifecycle import Daemon
 from agentwatchd.dispatch.notifiers import Notifier, notifiers
 from agentwatchd.errors import UserError
@@ -34,6 +35,7 @@ async def reload(daemon: Daemon, config: Path | None) -> str:
     if new.alerts != old.alerts:
         daemon.alerter.use(channels)
     try:
+        await engine.transact(drop_ignored)
         await daemon.hosts.reload()
     except Exception as error:
         return _failed(error, "reloaded, except for the hosts")

@@ -1,5 +1,6 @@
 import itertools
 import json
+import signal
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -145,3 +146,18 @@ def test_sigterm_ends_streams_and_exits_cleanly_with_json_logs(start_daemon, rec
     lines = [json.loads(line) for line in daemon.log().splitlines()]
     assert lines[-1]["event"] == "stopped"
     assert "error" not in {line["level"] for line in lines}
+
+
+@pytest.mark.parametrize("how", ["reload", "restart"])
+def test_a_directory_that_the_configuration_now_ignores_loses_its_live_sessions(start_daemon, tmp_path, how):
+    daemon = start_daemon()
+    for name in ("shop", "vault"):
+        daemon.post(event("session_started", team=name, host="claude", solo=True, cwd=str(tmp_path / name)))
+    daemon.configure({"directories": {str(tmp_path / "vault"): {"ignore": True}}})
+    if how == "reload":
+        daemon.process.send_signal(signal.SIGHUP)
+    else:
+        daemon.stop()
+        daemon.start()
+    daemon.wait_for_record("session_ended", team="vault")
+    assert not daemon.records("session_ended", team="shop")

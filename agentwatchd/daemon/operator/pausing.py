@@ -9,6 +9,7 @@ from agentwatchd.core.model.times import LONG_AGO, format_duration, rfc3339
 from agentwatchd.core.present.attention import command_on
 from agentwatchd.core.present.explain import RESUME_ALL
 from agentwatchd.core.present.words import counted
+from agentwatchd.daemon.ignoring import drop_ignored
 from agentwatchd.daemon.operator.outcome import End, Outcome, find, name_of, names_of, outcome_for
 from agentwatchd.journal.transaction import Transaction
 
@@ -86,28 +87,6 @@ def ignore(tx: Transaction, directory: str) -> Outcome:
     if dropped := drop_ignored(tx):
         text += f" Stopped following {counted(dropped, 'live session')}."
     return outcome_for(None, "ignored", text, commands=[_unignore_command(directory)])
-
-
-def drop_ignored(tx: Transaction) -> int:
-    """End the live sessions in every ignored directory, with their jobs. Returns how many there were."""
-    events: list[ev.Event] = []
-    dropped = 0
-    for member in tx.world.members():
-        team, live = member.team.name, [each for each in member.sessions.values() if not each.ended]
-        tops = {
-            each.id
-            for each in live
-            if each.host and not (each.parent or each.run) and tx.world.ignores(each.cwd)
-        }
-        if member.job and member.root_id in tops:
-            events.append(ev.KeepGoing(team=team, member=member.name))
-        # The root goes last, so that none of the others takes its place.
-        for each in sorted(live, key=lambda session: session is member.root):
-            if each.top in tops:
-                events.append(ev.SessionEnded(team=team, member=member.name, session=each.id))
-        dropped += len(tops)
-    tx.ingest(events)
-    return dropped
 
 
 def unignore(tx: Transaction, directory: str) -> Outcome:
