@@ -53,7 +53,7 @@ CLASSES = (
         "refusal",
         "fatal",
         r"(usage|cyber|bio|misalignment|content).policy|^policy\b|content.filter|\brefusal|hook.denied"
-        "|too.many.denials",
+        "|too.many.denials|safeguards.flagged",
     ),
     ErrorClass("model", "fatal", "model.not.found|issue.with.the.selected.model"),
     ErrorClass(

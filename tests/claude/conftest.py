@@ -18,7 +18,10 @@ def root():
 @pytest.fixture
 def connected(tmp_path, root):
     daemon = DaemonProcess(tmp_path / "daemon", {"policy": QUICK})
-    write_json(daemon.state_dir / "connected" / "claude.json", {"config_dir": str(root)})
+    write_json(
+        daemon.state_dir / "connected" / "claude.json",
+        {"config_dir": str(root), "waiters": str(root.with_name("waiters"))},
+    )
     with daemon:
         yield daemon
         assert "Traceback" not in daemon.log()

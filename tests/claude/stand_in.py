@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tests.support.waiting import wait_for
 
+STALLED = "Step one is done. Now I will do step two."
 CAPTURES = Path(__file__).with_name("captures")
 
 
@@ -46,6 +47,7 @@ class StandIn:
         self._listener = socket.create_server(str(self.socket_path), family=socket.AF_UNIX)
         threading.Thread(target=self._listen, daemon=True).start()
         self._status = {"pid": self.process.pid, "entrypoint": "cli", "startedAt": time.time() * 1000}
+        self._status["cwd"] = cwd
         self.set_status("idle", messagingSocketPath=str(self.socket_path))
 
     @property
@@ -88,19 +90,24 @@ class StandIn:
         self.set_status("busy", promptedAt=time.time() * 1000)
         self.hook("UserPromptSubmit", prompt=text, prompt_id=str(uuid.uuid4()), **fields)
 
-    def stop(self, text="Done.", **fields):
+    def type_unheard(self, text):
+        """A prompt whose hook reaches no daemon."""
+        self.set_status("busy", promptedAt=time.time() * 1000)
+        self.write_row(type="user", message={"content": text}, origin={"kind": "human"})
+
+    def stop(self, text=STALLED, **fields):
         self.hook("Stop", last_assistant_message=text, **fields)
         self.set_status("idle")
 
     def say(self, role, text, **message):
-        entry = {
-            "type": role,
-            "timestamp": datetime.now(UTC).isoformat(),
-            "message": {"content": text, **message},
-        }
-        self.transcript.parent.mkdir(parents=True, exist_ok=True)
-        with self.transcript.open("a") as file:
-            print(json.dumps(entry), json.dumps({"type": "system"}), sep="\n", file=file)
+        self.write_row(type=role, message={"content": text, **message})
+
+    def write_row(self, path=None, **row):
+        path = path or self.transcript
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a") as file:
+            stamped = {"timestamp": datetime.now(UTC).isoformat()} | row
+            print(json.dumps(stamped), json.dumps({"type": "system"}), sep="\n", file=file)
 
     def task_file(self, task_id):
         return self.root / "tasks" / self.task_list / f"{task_id}.json"

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from tests.claude.stand_in import capture, play, post_hook
+from tests.claude.stand_in import STALLED, capture, play, post_hook
 
 
 class Run:
@@ -124,7 +124,8 @@ def test_the_agenda_comes_from_task_calls(run):
 )
 def test_only_a_waiting_run_is_nudged_at_its_stop_hook(run, headers, nudged):
     todos = run("todowrite")
-    reply = todos.play(todos.payloads[:-1], **headers)[-1]
+    *work, stop, _end = todos.payloads
+    reply = todos.play([*work, stop | {"last_assistant_message": STALLED}], **headers)[-1]
     assert todos.agenda() == [("Write parser", "owned_in_progress_task")]
     assert ("Write parser" in reply.get("hookSpecificOutput", {}).get("additionalContext", "")) == nudged
 

@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from tests.claude.stand_in import write_json
+from agentwatchd.core.present.messages import mark_of
+from tests.claude.stand_in import STALLED, write_json
 from tests.support.waiting import wait_for
 
 QUIET = 1.0
@@ -16,8 +17,8 @@ QUIET = 1.0
 def working(session):
     claude = session()
     claude.hook("SessionStart", source="startup")
-    claude.write_task()
     claude.prompt()
+    claude.write_task()
     claude.wait_for_agenda("Write the parser")
     return claude
 
@@ -30,7 +31,7 @@ def test_a_nudge_goes_by_the_socket_and_is_confirmed_by_its_turn(working):
     working.stop()
     delivery = working.daemon.wait_for_record("delivery", outcome="delivered")
     [text] = wait_for(lambda: working.received)
-    assert delivery["id"] in text
+    assert text.startswith(mark_of(delivery["id"]))
     assert origins(working) == ["person", "nudge"]
 
 
@@ -88,7 +89,7 @@ def test_an_answered_permission_ends_the_wait_while_the_tool_runs(working):
 @pytest.mark.parametrize("status", ["busy", "waiting", "something-new"])
 def test_the_status_file_is_asked_before_a_nudge(working, status):
     working.set_status(status, waitingFor="dialog open")
-    working.hook("Stop")
+    working.hook("Stop", last_assistant_message=STALLED)
     assert working.daemon.wait_for_record("delivery")["reason"] == "host_busy"
     assert not working.received
 
@@ -104,16 +105,16 @@ def test_no_nudge_is_left_waiting_for_a_suspended_session(working):
 
 
 @pytest.mark.parametrize(
-    ("last_words", "hold"), [(None, "interrupted"), ("Shall I go on?", "asked"), ("Pausing.", None)]
+    ("last_words", "hold"), [(None, "interrupted"), ("Shall I go on?", "asked"), (STALLED, None)]
 )
-@pytest.mark.parametrize("whole_turn", [False, True])
-def test_a_turn_that_ended_while_the_daemon_was_down(working, whole_turn, last_words, hold):
+@pytest.mark.parametrize(("whole_turn", "seconds"), [(False, 0.1), (True, 0.1), (True, 2.1)])
+def test_a_turn_that_ended_while_the_daemon_was_down(working, whole_turn, seconds, last_words, hold):
     if whole_turn:
         working.stop("Which one?")
     working.daemon.kill()
     if whole_turn:
-        working.set_status("busy", promptedAt=time.time() * 1000)
-    time.sleep(0.1)
+        working.type_unheard("The first")
+    time.sleep(seconds)
     if last_words:
         working.say("assistant", [{"type": "text", "text": last_words}], stop_reason="end_turn")
     working.set_status("idle")
@@ -124,6 +125,21 @@ def test_a_turn_that_ended_while_the_daemon_was_down(working, whole_turn, last_w
     wait_for(lambda: len(working.daemon.records("turn_settled")) == 1 + whole_turn)
     time.sleep(QUIET)
     assert (working.view()["hold"], working.received) == (hold, [])
+
+
+@pytest.mark.parametrize(("last_words", "hold"), [(None, "interrupted"), (STALLED, "told_to_stop")])
+def test_an_overdue_nudge_waits_for_what_a_person_typed_meanwhile(working, last_words, hold):
+    working.hook("Stop", last_assistant_message=STALLED)  # Its status is still busy, so nothing is sent.
+    working.daemon.kill()
+    working.daemon.configure({"policy": {"settle": "1ms", "idle_grace": "1ms"}})
+    working.type_unheard("Stop here for today.")
+    if last_words:
+        working.say("assistant", last_words, stop_reason="end_turn")
+    working.set_status("idle")
+    working.daemon.start()
+    wait_for(lambda: len(working.daemon.records("turn_settled")) == 2)
+    working.wait_for_hold(hold)
+    assert not working.received
 
 
 @pytest.mark.parametrize("daemon_is_down", [False, True])
@@ -139,13 +155,15 @@ def test_a_process_that_ends_without_a_hook(working, outcome, daemon_is_down):
     assert working.daemon.wait_for_record("session_ended")["outcome"] == outcome
 
 
-def test_a_resumed_session_keeps_its_esc(working):
+def test_a_resumed_session_is_left_alone(working):
     working.say("user", "[Request interrupted by user]")
     working.hook("SessionEnd", reason="prompt_input_exit")
     working.hook("PostToolUse", tool_name="Bash")
     assert working.view()["hold"] == "offline"
     working.hook("SessionStart", source="resume")
-    assert working.view()["hold"] == "interrupted"
+    assert working.view()["hold"] in ("reopened", "interrupted")
+    time.sleep(QUIET)
+    assert not working.received
 
 
 def test_a_bound_session_keeps_its_seat_and_its_board(connected, session):
@@ -156,8 +174,8 @@ def test_a_bound_session_keeps_its_seat_and_its_board(connected, session):
     )
     claude = session()
     claude.lead()
-    claude.write_task()
     claude.prompt()
+    claude.write_task()
     claude.wait_for_agenda("From the board", "Write the parser")
     assert [(team["team"], team["board_source"]) for team in connected.get("/v1/teams")["teams"]] == [
         ("shop", None)

@@ -8,79 +8,29 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from tests.hosts.claude_helpers import (
+    NUDGE,
+    PATIENT,
+    QUIET,
+    REPORTING,
+    STALLED,
+    STALLING,
+    approve,
+    delegate,
+    nudges,
+    origins,
+    record,
+    starter,
+    still_working,
+    wait_for_hold,
+)
 from tests.hosts.harness.claude import create_task, member, spawn_teammate, update_task
 from tests.hosts.harness.leaks import Leaks
 from tests.hosts.harness.script import Call, ExactCall, Hang, HttpError, Reply, Shell, by_prompt, steps
 from tests.hosts.harness.waiting import wait_for
-from tests.support.daemon import QUICK, DaemonProcess
+from tests.support.daemon import QUICK
 
-NUDGE = "[agentwatchd member-work-sync"
-QUIET = 2.5  # Seconds in which a wrong nudge would have come several times over.
-PATIENT = {"attended": "1h"}
-
-
-def still_working(request):
-    status = request.result_json()
-    return Call(
-        "sync_report",
-        {key: status[key] for key in ("agendaFingerprint", "reportToken")},
-        state="still_working",
-    )
-
-
-REPORTING = steps(Call("sync_status"), still_working, "Reported.")
-STALLING = steps(create_task("Write the parser"), update_task(1, status="in_progress"), "Stopping early.")
-
-
-@pytest.fixture
-def start(sandbox, claude):
-    """Starts a daemon with these policies, and connects Claude Code."""
-    daemon = DaemonProcess(sandbox.root / "daemon", env=sandbox.env)
-
-    def start(*connect_options, connect=True, **policy):
-        daemon.configure({"policy": QUICK | policy})
-        daemon.start()
-        if connect:
-            sandbox.run("agentwatchd", "connect", "claude", "--yes", *connect_options)
-        return daemon
-
-    yield start
-    if daemon.process and daemon.process.poll() is None:
-        for each in daemon.records()[-70:]:  # pytest shows them when the test fails.
-            print(*(value for key, value in each.items() if key not in ("team", "session", "text")))
-    daemon.__exit__()
-    assert "Traceback" not in daemon.log()
-
-
-def nudges(model):
-    return [request for request in model.requests if NUDGE in request.prompt and request.step == 0]
-
-
-def wait_for_hold(daemon, hold, name=None):
-    def held():
-        return [each for each in daemon.members() if each["hold"] == hold and name in (None, each["member"])]
-
-    return wait_for(held, f"the hold {hold}")[0]
-
-
-def record(daemon, kind, **fields):
-    return daemon.wait_for_record(kind, 90, **fields)
-
-
-def approve(terminal):
-    """A dialog ignores the keys that come just after it opens."""
-    terminal.wait_for("Do you want to proceed")
-
-    def answered():
-        terminal.press("Enter")
-        time.sleep(0.5)
-        return "Do you want to proceed" not in terminal.screen
-
-    wait_for(answered, "the dialog to close")
-
-
-def origins(daemon, **fields):
-    return [each.get("origin") for each in daemon.records("turn_started", **fields)]
+start = pytest.fixture(starter)
 
 
 @pytest.mark.parametrize("scope", [(), ("--project",)], ids=["user", "project"])
@@ -117,13 +67,13 @@ def test_a_person_is_not_overridden(start, claude, model):
         {
             "Think": steps(create_task("Write the parser"), Hang()),
             "Write": steps(Shell("touch made; sleep 2"), "Which of the two do you want?"),
-            "Serve": steps(Call("Bash", command="sleep 600", run_in_background=True), "Serving."),
+            "Serve": steps(Call("Bash", command="sleep 600", run_in_background=True), STALLED),
         }
     )
     terminal = claude.terminal(allow=())
 
     def stays(hold):
-        assert wait_for_hold(daemon, hold)["state"] == "needs_sync"
+        assert wait_for_hold(daemon, hold)
         time.sleep(QUIET)
         assert wait_for_hold(daemon, hold)
         assert not daemon.records("nudge")
@@ -156,8 +106,7 @@ def test_a_person_is_not_overridden(start, claude, model):
 def test_an_esc_is_not_undone_by_a_subagent_that_wakes_its_parent(start, claude, model):
     daemon = start()
     child = Hang()
-    delegate = Call("Agent", description="Look", prompt="Look around", subagent_type="general-purpose")
-    parent = steps(create_task("Write the parser"), delegate, Hang())
+    parent = steps(create_task("Write the parser"), delegate("Look around"), Hang())
     work = by_prompt({"Begin": parent, "Look around": child})
     model.script = lambda request: "Noted." if request.mentions("<task-notification>") else work
     terminal = claude.terminal()
@@ -175,11 +124,10 @@ def test_a_loop_is_halted_and_parallel_calls_are_not(start, sandbox, claude, mod
     daemon = start(storm_window="60s", **PATIENT)
     files = [sandbox.write(sandbox.project / f"{number}.txt", "text") for number in range(40)]
     child = Hang()
-    delegate = Call("Agent", description="Look", prompt="Look around", subagent_type="general-purpose")
     model.script = by_prompt(
         {
             "Read all": steps([Call("Read", file_path=str(file)) for file in files], "All read."),
-            "Spin": steps(delegate, lambda request: Shell(f"echo {request.step}")),
+            "Spin": steps(delegate("Look around"), lambda request: Shell(f"echo {request.step}")),
             "Look around": child,
         },
         default="Going on.",
@@ -209,8 +157,7 @@ def test_a_loop_is_halted_and_parallel_calls_are_not(start, sandbox, claude, mod
 @pytest.mark.parametrize("mode", [None, "in-process", "tmux"], ids=["subagent", "in-process", "tmux"])
 def test_a_looping_agent_is_halted_alone(start, claude, model, mode):
     daemon = start(**PATIENT)
-    delegate = Call("Agent", description="Spin", prompt="Spin.", subagent_type="general-purpose")
-    begin = steps(spawn_teammate("alice", "Spin.") if mode else delegate, "Started.")
+    begin = steps(spawn_teammate("alice", "Spin.") if mode else delegate("Spin."), "Started.")
     model.script = by_prompt({"Begin": begin, "Spin.": Shell("echo again"), "Hello": "Still here."})
     terminal = claude.team(mode) if mode else claude.terminal()
     terminal.submit("Begin")
@@ -225,11 +172,16 @@ def test_a_looping_agent_is_halted_alone(start, claude, model, mode):
 def test_a_dead_daemon_is_harmless_and_catches_up(start, claude, model):
     daemon = start(**PATIENT)
     model.script = by_prompt(
-        {"Begin": STALLING, "Think": Hang(), "Proceed": steps(Shell("echo hi"), "Went on."), NUDGE: REPORTING}
+        {
+            "Begin": STALLING,
+            "Think": Hang(),
+            "Proceed": steps(Shell("echo hi"), f"Went on. {STALLED}"),
+            NUDGE: REPORTING,
+        }
     )
     terminal = claude.terminal()
     terminal.submit("Begin")
-    wait_for_hold(daemon, "attended")
+    record(daemon, "turn_settled")
     daemon.kill()
     terminal.submit("Think")
     model.wait_for("Think")
@@ -254,14 +206,14 @@ def test_a_dead_daemon_is_harmless_and_catches_up(start, claude, model):
 def test_a_hung_daemon_delays_a_turn_and_breaks_nothing(start, claude, model):
     daemon = start(storm_steps=2, storm_window="500ms")
     model.script = by_prompt(
-        {"Begin": steps(create_task("Write"), *[ExactCall("None")] * 3, "Done."), NUDGE: REPORTING}
+        {"Begin": steps(create_task("Write"), *[ExactCall("None")] * 3, STALLED), NUDGE: REPORTING}
     )
     terminal = claude.terminal()
     terminal.submit("Hello")
     record(daemon, "turn_settled")
     daemon.process.send_signal(signal.SIGSTOP)
     terminal.submit("Begin")
-    terminal.wait_for("Done.")
+    terminal.wait_for(STALLED)
     time.sleep(1)
     daemon.process.send_signal(signal.SIGCONT)
     record(daemon, "accept")
@@ -306,13 +258,13 @@ def test_only_the_stalled_teammate_is_nudged(start, claude, model, mode):
     }
 
     terminal.submit("/clear")
-    wait_for(lambda: len(daemon.records("session_started", member="team-lead")) == 2)
+    wait_for(lambda: len(sessions_of(daemon, "team-lead")) == 2)
     terminal.submit("Add more")
     record(daemon, "accept", member="team-lead", team=team["name"])
 
     terminal.submit("Hand out")
     wait_for(lambda: len(daemon.records("accept", member="alice", team=team["name"])) == 2)
-    assert len(daemon.records("session_started", member="team-lead")) == 2
+    assert len(sessions_of(daemon, "team-lead")) == 2
 
 
 @pytest.mark.parametrize("mode", ["in-process", "tmux"])
@@ -354,13 +306,17 @@ def test_a_pane_teammate_is_found_after_a_restart_and_its_crash_noticed(start, c
     assert record(daemon, "session_ended", member="alice")["outcome"] == "lost"
 
 
+def sessions_of(daemon, name):
+    return {each["session"] for each in daemon.records("session_started", member=name)}
+
+
 def is_pane_teammate(process):
     with suppress(psutil.Error):
         return "--agent-name" in process.cmdline()
 
 
-@pytest.mark.parametrize("case", ["held", "accepted", "lead"])
-def test_bypassing_permissions(start, sandbox, claude, model, case):
+@pytest.mark.parametrize("case", ["accepted", "lead"])
+def test_bypassing_permissions_with_a_better_way_in_than_the_waiter(start, claude, model, case):
     claude.configure(skipDangerousModePermissionPrompt=True)
     if case == "accepted":
         claude.configure(crossSessionInbound="accept")
@@ -373,22 +329,16 @@ def test_bypassing_permissions(start, sandbox, claude, model, case):
     options = {"mode": "bypassPermissions"}
     terminal = claude.team("in-process", **options) if case == "lead" else claude.terminal(**options)
     terminal.submit("Begin")
-    if case == "held":
-        record(daemon, "nudge")
-        time.sleep(QUIET)
-        assert not nudges(model)
-        doctor = sandbox.run("agentwatchd", "doctor", "claude", check=False)
-        assert (doctor.returncode, "crossSessionInbound" in doctor.output) == (1, True)
-    else:
-        record(daemon, "accept")
-        record(daemon, "delivery", outcome="delivered")
-        assert len(nudges(model)) == 1
+    record(daemon, "accept")
+    record(daemon, "delivery", outcome="delivered")
+    assert len(nudges(model)) == 1
+    assert "Woken by" not in terminal.screen
 
 
 def test_a_headless_run_is_left_alone_outside_run(start, sandbox, claude, model):
     daemon = start()
-    model.script = by_prompt({"Begin": steps(create_task("Write"), Reply("Stopping early.", delay=1))})
-    assert sandbox.run(*claude.headless("Begin")).output == "Stopping early.\n"
+    model.script = by_prompt({"Begin": steps(create_task("Write"), Reply(STALLED, delay=1))})
+    assert sandbox.run(*claude.headless("Begin")).output == f"{STALLED}\n"
     record(daemon, "session_ended")
     assert daemon.records("session_started", headless=True)
     assert not daemon.records("nudge")

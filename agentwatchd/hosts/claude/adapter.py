@@ -1,6 +1,7 @@
 """The parts, put together behind the adapter's interface."""
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from agentwatchd.dispatch.channel import Channel, Target
@@ -12,7 +13,9 @@ from agentwatchd.hosts.claude.layout import LEAD, Layout
 from agentwatchd.hosts.claude.payload import UNUSED_HOOKS, ClaudeHook, is_foreign
 from agentwatchd.hosts.claude.roster import Roster
 from agentwatchd.hosts.claude.spec import HOOK_EVENTS
+from agentwatchd.hosts.claude.spending import Spending
 from agentwatchd.hosts.claude.translate import reply
+from agentwatchd.hosts.claude.waiters import Waiters
 from agentwatchd.sessions.adapter import HostContext, Json, McpCall
 from agentwatchd.sessions.hooks import Arrival, HookAdapter
 from agentwatchd.sessions.updates import Sighting, Update
@@ -27,13 +30,17 @@ class Claude(HookAdapter[ClaudeHook]):
         super().__init__(context)
         self._roster = Roster(self.tracker)
         root = (context.connection or {}).get("config_dir")
-        self._follower = Follower(Layout(Path(root)), self._roster) if root else None
+        layout = Layout(Path(root)) if root else None
+        self._spending = Spending(self._roster, layout)
+        pipes = (context.connection or {}).get("waiters")  # A connection made by 0.1.0 has none.
+        waiters = Waiters(Path(pipes)) if pipes else None
+        self._follower = Follower(layout, self._roster, self._spending, waiters) if layout else None
         self._intake = Intake(self._roster, self._follower)
 
     async def run(self) -> None:
         if self._follower:
             with self.tracker.assignment.consulting(self._lead_seat):
-                await self._follower.run()
+                await self._follower.run(self.watches)
 
     def parse(self, payload: Json) -> ClaudeHook | None:
         if (foreign := is_foreign(payload)) or payload.get("hook_event_name") in UNUSED_HOOKS:
@@ -46,7 +53,8 @@ class Claude(HookAdapter[ClaudeHook]):
         if self._follower:
             await self._follower.ready.wait()
         process = self.process_of(hook, arrival.origin)
-        return self._intake.take(hook, arrival, process.id if process else None)
+        spent = await self._spending.before(hook)
+        return chain(spent, self._intake.take(hook, arrival, process.id if process else None))
 
     async def process_exited(self, session: SessionView, witnessed: bool) -> None:
         if self._follower and (conversation := self._roster.conversations.get(session.id)):
@@ -63,14 +71,12 @@ class Claude(HookAdapter[ClaudeHook]):
         return self._intake.callers.get(str(call.meta.get("claudecode/toolUseId")))
 
     def details(self) -> Json:
-        interactive = [
-            each for each in self._roster.conversations.values() if each.status and not each.status.headless
-        ]
-        alone = [each for each in interactive if not each.teammates]
+        conversations = self._roster.conversations.values()
+        statuses = filter(None, (each.status for each in conversations))
         return {
-            "sessions": len(self._roster.conversations),
-            "bypassing": sum(each.permission_mode == "bypassPermissions" for each in alone),
-            "without_socket": sum(not (each.status and each.status.messaging_socket_path) for each in alone),
+            "sessions": len(conversations),
+            "unwakeable": sum(not each.is_wakeable for each in conversations),
+            "directories": sorted({status.cwd for status in statuses if status.cwd}),
             "unreadable": self._follower.problems() if self._follower else {},
         }
 

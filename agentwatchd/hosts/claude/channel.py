@@ -1,10 +1,12 @@
-"""Waking an agent: by its process's socket, or by its inbox in the team."""
+"""Waking an agent: by its process's socket, by its inbox in the team, or by its waiting hook."""
 
 import json
 import os
 import stat
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -12,6 +14,7 @@ import anyio
 from agentwatchd.core.model.traits import SERVER_NAME
 from agentwatchd.core.present.messages import mark_of
 from agentwatchd.dispatch.channel import Channel, HostBusy, NotSent, Prompt, Target
+from agentwatchd.hosts.claude import waiters
 from agentwatchd.hosts.claude.conversation import Conversation
 from agentwatchd.hosts.claude.follower import Follower
 from agentwatchd.hosts.claude.layout import LEAD
@@ -23,6 +26,7 @@ from agentwatchd.sessions.files.transcripts import read_tail
 from agentwatchd.sessions.processes import is_suspended
 
 TURN_WAIT = 15.0  # Nothing is written back, so only the turn that follows confirms a message.
+Route = Inbox | Callable[[str], Awaitable[None]]
 
 
 @dataclass
@@ -30,7 +34,7 @@ class ClaudeChannel(Channel):
     follower: Follower
     roster: Roster
     target: Target
-    _route: Inbox | Path | None = None
+    _route: Route | None = None
 
     async def look_up(self, prompt: Prompt) -> bool | None:
         """Never False: a message can be waiting out of sight, as for the user's approval."""
@@ -61,28 +65,32 @@ class ClaudeChannel(Channel):
             if isinstance(route, Inbox):
                 await route.append(_row(prompt))
             else:
-                await _write_to_socket(route, prompt.text)
+                await route(prompt.text)
             with anyio.fail_after(TURN_WAIT):
                 await started.wait()
 
-    def _route_to_main(self, conversation: Conversation) -> Inbox | Path | None:
+    def _route_to_main(self, conversation: Conversation) -> Route | None:
         if (status := conversation.status) is None:
             raise NotSent("no_status_file")
         if self.follower.is_stale(status):
             raise NotSent("status_file_unreadable")
         if status.headless:
             raise NotSent("headless")
+        if conversation.lacks_prompt:  # A person has typed, and what came of it is not known yet.
+            raise HostBusy
         if not status.at_rest:
             # A lead reads `busy` for as long as a teammate works or has a pane.
             last = last_row(self._tail())
             if status.status != "busy" or not conversation.teammates or (last and not last.end):
                 raise HostBusy
-        # In that mode a socket message waits for approval. After a restart the mode is not known.
-        if conversation.teammates and conversation.permission_mode in ("bypassPermissions", None):
+        ways = self.follower.ways_in(conversation)
+        if ways.socket:
+            return partial(_write_to_socket, ways.socket)
+        if ways.team_inbox:
             return self._inbox(conversation)
-        if status.messaging_socket_path is None:
-            raise NotSent("no_socket")
-        return Path(status.messaging_socket_path)
+        if ways.waiter:
+            return partial(waiters.wake, ways.waiter)
+        raise NotSent("cannot_be_woken")
 
     async def _conversation(self) -> Conversation | None:
         """Its own, or for an in-process teammate its lead's."""

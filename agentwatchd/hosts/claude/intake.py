@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from agentwatchd.core.model.events import Origin, ProcessId
 from agentwatchd.hosts.claude import processes
 from agentwatchd.hosts.claude.agenda import agenda_updates
-from agentwatchd.hosts.claude.conversation import Conversation, is_in_process
+from agentwatchd.hosts.claude.conversation import Conversation, is_in_process, transcript_of
 from agentwatchd.hosts.claude.follower import Follower
 from agentwatchd.hosts.claude.layout import TEAM_NAME
 from agentwatchd.hosts.claude.payload import ClaudeHook
@@ -16,9 +16,10 @@ from agentwatchd.hosts.claude.silences import GRACE
 from agentwatchd.hosts.claude.spec import TOOL_HOOKS, TRAITS
 from agentwatchd.hosts.claude.tasks import TASK_TOOLS, follow_call
 from agentwatchd.hosts.claude.teammates import agent_sighting, pane_seat
-from agentwatchd.hosts.claude.transcript import LastRow
-from agentwatchd.hosts.claude.translate import Situation, is_from_the_host, translate
+from agentwatchd.hosts.claude.transcript import LastRow, last_row
+from agentwatchd.hosts.claude.translate import Situation, is_from_our_waiter, is_from_the_host, translate
 from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.files.transcripts import read_tail
 from agentwatchd.sessions.hooks import Arrival
 from agentwatchd.sessions.origin import HookOrigin
 from agentwatchd.sessions.recent import Recent
@@ -50,6 +51,8 @@ class Intake:
             hook = hook.model_copy(update={"session_id": successor.id})  # An agent that outlived a `/clear`.
 
         conversation = self._conversation(hook, origin)
+        if hook.event == "SessionStart" and hook.source != "compact":
+            conversation.started_at = time.time() - origin.age
         # Most hooks come from tools, and change no file of ours.
         uses_files = (
             self._remember(conversation, hook) or hook.event not in TOOL_HOOKS or arrival.at is not None
@@ -57,7 +60,7 @@ class Intake:
         uses_files |= bool(is_over) or (tracker.session(hook.agent_id) if hook.agent_id else known) is None
         if self.follower and uses_files:
             self.follower.read(conversation)
-            self.follower.look_soon(conversation, GRACE)
+            self.follower.look_soon(conversation, 0 if conversation.is_limited else GRACE)
         main = self._sighting(conversation, hook, origin, process)
         opening = list(self._opening(hook))
         own = arrival.report(agent_sighting(main, conversation, hook), self._translation(conversation, hook))
@@ -86,16 +89,18 @@ class Intake:
     def _remember(self, conversation: Conversation, hook: ClaudeHook) -> bool:
         """Returns whether the hook changed tasks."""
         if hook.permission_mode and not hook.agent_id:
-            conversation.permission_mode = hook.permission_mode
+            conversation.note_mode(hook.permission_mode)
+        if hook.event in ("UserPromptSubmit", "Stop", "StopFailure") and not hook.agent_id:
+            conversation.is_limited = hook.error == "rate_limit"
         if hook.event == "PreToolUse" and hook.tool_name.startswith(TRAITS.tool_prefix):
             self.callers[hook.tool_use_id] = hook.session
         if hook.event in ("PostToolUse", "PostToolUseFailure"):
             conversation.finished_calls[hook.tool_use_id] = None
+        for call in (hook, *hook.tool_calls):
+            if job := call.background_job:
+                conversation.job_owners[job] = hook.session
         if hook.event != "PostToolUse":
             return False
-        answer = hook.tool_response if isinstance(hook.tool_response, dict) else {}
-        if job := answer.get("backgroundTaskId") or answer.get("agentId"):
-            conversation.job_owners[str(job)[:100]] = hook.session
         writes_todos = hook.tool_name == "TodoWrite"
         shared_list = conversation.pane_teammate and not writes_todos
         if hook.tool_name not in TASK_TOOLS or shared_list or (writes_todos and hook.agent_id):
@@ -115,6 +120,7 @@ class Intake:
             headless=True if origin.run else status.headless if status else None,
             run=origin.run,
             process=processes.process_of(conversation) or process,
+            title=status.name if status else None,
             teammate=Seat(team, name) if team and name else None,
             wanted=self._vacated.pop(origin.pid or 0, None) or origin.wanted,
         )
@@ -173,12 +179,23 @@ class Intake:
             self._vacated[origin.pid] = known.seat
         if self.follower:
             self.follower.look_soon(conversation)
-        return self.roster.end(conversation, "closed", disband=hook.reason not in ("clear", "resume"))
+        ends = self.roster.end(conversation, "closed", disband=hook.reason not in ("clear", "resume"))
+        return [*self._last_failure(known, conversation), *ends] if known and known.headless else ends
+
+    def _last_failure(self, session: SessionView, conversation: Conversation) -> Iterator[Report]:
+        """`claude -p` exits without waiting for StopFailure, which also lacks the exact end of a limit."""
+        if session.turn_open or conversation.is_limited:
+            layout = self.follower.layout if self.follower else None
+            last = last_row(read_tail(transcript_of(session, session, layout)))
+            if last and isinstance(last.end, seen.Failed):
+                yield Report(session.id, [last.end])
 
 
 def _sender(conversation: Conversation, hook: ClaudeHook, now: float) -> Origin:
     """Schedules and other sessions submit plain text too. In doubt it is a person, who is then left alone."""
     status = conversation.status
+    if is_from_our_waiter(hook.prompt):
+        return "nudge"
     if is_from_the_host(hook.prompt) or seen.Prompt(hook.prompt).is_ours:
         return "host"
     if (

@@ -16,7 +16,7 @@ def launch(job: Job) -> Launch:
     # With a space in place of `=`, these two options would take the prompt for a further value.
     options = [f"--mcp-config={servers}", f"--allowedTools={recipe.ALLOW_RULE}"]
     if not (job.connected and _loads_settings(job)):
-        hooks = {event: [recipe.hook_entry(job.site)] for event in HOOK_EVENTS}
+        hooks = {event: [recipe.hook_entry(job.site, event)] for event in HOOK_EVENTS}
         plugin = job.write_json("plugin/hooks/hooks.json", {"hooks": hooks}).parents[1]
         job.write_json("plugin/.claude-plugin/plugin.json", {"name": SERVER_NAME})
         options.append(f"--plugin-dir={plugin}")

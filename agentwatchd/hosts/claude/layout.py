@@ -25,6 +25,9 @@ class Status(_File):
 
     pid: int = Field(gt=0, lt=2**31)
     session_id: str
+    cwd: str | None = None
+    name: str | None = None
+    tmux: str | None = None  # As `session:@window.%pane`.
     pid_domain: str = ""
     started_at: Seconds | None = None
     entrypoint: str = ""
@@ -37,6 +40,10 @@ class Status(_File):
     @property
     def at_rest(self) -> bool:
         return self.status in ("idle", "shell")  # The latter: idle, with a command in the background.
+
+    @property
+    def pane(self) -> str | None:
+        return self.tmux and self.tmux.rpartition(".")[2]
 
     @property
     def headless(self) -> bool:
@@ -89,6 +96,10 @@ class Layout:
 
     def transcript(self, claimed: str | None) -> Path | None:
         return self._within("projects", Path(claimed)) if claimed and claimed.endswith(".jsonl") else None
+
+    def find_transcript(self, session_id: str) -> Path | None:
+        found = self.root.glob(f"projects/*/{_file_name(session_id)}.jsonl")
+        return next(filter(None, (self.transcript(str(path)) for path in found)), None)
 
     def team_led_by(self, session_id: str) -> str | None:
         """A team is named after its lead's first session. After `/clear`, a file leads back to it."""

@@ -1,5 +1,6 @@
 """A hook's payload, as far as it is used."""
 
+import re
 from pathlib import PurePath
 from typing import Annotated, Any
 
@@ -10,6 +11,8 @@ from agentwatchd.sessions.hooks import Hook
 
 # Known, and of no use. TaskCompleted even fires for tasks that are still in progress.
 UNUSED_HOOKS = ("TeammateIdle", "TaskCreated", "TaskCompleted", "PreCompact", "PostCompact")
+
+_BACKGROUND = re.compile(r"^Command .*background.*?\bID: (\w{1,100})")
 
 # It becomes part of a path.
 SessionId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")]
@@ -22,6 +25,20 @@ class ToolCall(BaseModel):
     tool_use_id: Label = ""
     tool_input: Any = None
     tool_response: Any = None
+
+    @property
+    def background_job(self) -> str | None:
+        """The id of the command or subagent that the call left running."""
+        answer = self.tool_response
+        if isinstance(answer, dict):
+            return str(answer.get("backgroundTaskId") or answer.get("agentId") or "")[:100] or None
+        found = _BACKGROUND.search(answer[:300]) if isinstance(answer, str) else None
+        return found[1] if found else None
+
+    @property
+    def was_invalid(self) -> bool:
+        """Such a call never runs, so only the hook of its step tells of it."""
+        return isinstance(self.tool_response, str) and self.tool_response.startswith("<tool_use_error>")
 
 
 class BackgroundTask(BaseModel):

@@ -7,11 +7,16 @@ from agentwatchd.core.model.events import ProcessId
 from agentwatchd.core.model.times import FOREVER
 from agentwatchd.hosts.claude.conversation import Conversation
 from agentwatchd.hosts.claude.layout import Status
-from agentwatchd.sessions.processes import has_exited, identify
+from agentwatchd.sessions.processes import arguments_of, has_exited, identify
 
 
 def has_died(status: Status) -> bool:
     return (process := _named_by(status)) is not None and has_exited(process)
+
+
+def was_allowed_to_bypass(status: Status) -> bool:
+    options = (word for word in arguments_of(status.pid) if _is_visible(status.pid_domain))
+    return any(word.endswith(("dangerously-skip-permissions", "bypassPermissions")) for word in options)
 
 
 def process_of(conversation: Conversation) -> ProcessId | None:

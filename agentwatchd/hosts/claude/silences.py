@@ -11,7 +11,7 @@ from agentwatchd.core.model.events import ProcessId
 from agentwatchd.hosts.claude.conversation import Conversation
 from agentwatchd.hosts.claude.layout import Status
 from agentwatchd.hosts.claude.roster import Roster
-from agentwatchd.hosts.claude.transcript import LastRow
+from agentwatchd.hosts.claude.transcript import LastRow, TypedPrompt
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.updates import Report, Sighting
 from agentwatchd.sessions.view import SessionView
@@ -25,25 +25,57 @@ class Inference:
     roster: Roster
     conversation: Conversation
     last_rows: dict[str, LastRow | None]  # By session.
+    last_prompt: TypedPrompt | None  # Read only while the journal lacks one.
     process: ProcessId | None
+    has_way_in: bool
     now: float
     drift: float  # Add it to a status file's time for the daemon's.
     look_again: bool = False
 
+    def missed_prompt(self) -> Iterator[Report]:
+        """A prompt that a person typed and the journal does not have as one, under its own time."""
+        session = self.roster.tracker.session(self.conversation.id)
+        if session and self._is_followed(session) and (typed_at := self._missed_prompt(session.turn_open)):
+            found = self.last_prompt
+            if found is None or found.at < typed_at - GRACE:  # An earlier one.
+                found = TypedPrompt(typed_at, "", None)
+            mode = found.permission_mode
+            told = [seen.Mode(planning=mode == "plan" if mode else None), seen.Prompt(found.text)]
+            yield Report(session.id, told, typed_at + self.drift)
+
     def draw(self) -> Iterator[Report]:
         roster, conversation, status = self.roster, self.conversation, self.conversation.status
         for session in roster.agents_of(conversation):
-            if not (session.trip or session.headless or (status and status.headless)):
+            if self._is_followed(session):
                 yield Report(session.id, roster.noticing_turns(session.id, self._turn(session)))
-            if session.id == conversation.id and status:  # Its first hook can come before its file.
-                headless = status.headless or bool(session.run)
-                sighting = Sighting(session.id, headless=headless, run=session.run, process=self.process)
-                yield Report(sighting, [seen.Alive()])
+            # A change is journalled as heard now, which would hide an ending that has yet to stand.
+            if session.id == conversation.id and status and not self.look_again:
+                yield Report(self._sighting(session, status), [seen.Alive()])
         if status:
             panes = roster.tracker.roots_of(conversation.leads or "")
             yield from self._waits(
                 status, list({s.id: s for s in roster.agents_of(conversation) + panes}.values())
             )
+
+    def _is_followed(self, session: SessionView) -> bool:
+        status = self.conversation.status
+        return not (session.trip or session.headless or (status and status.headless))
+
+    def _sighting(self, session: SessionView, status: Status) -> Sighting:
+        """Its first hook can come before its file, and a new waiter a moment after its turn has begun."""
+        conversation, headless = self.conversation, status.headless or bool(session.run)
+        if self.has_way_in or headless:
+            conversation.is_wakeable = True
+        elif self._has_stood(status.status_updated_at + self.drift):
+            conversation.is_wakeable = False
+        return Sighting(
+            session.id,
+            headless=headless,
+            run=session.run,
+            process=self.process,
+            title=status.name,
+            wakeable=conversation.is_wakeable,
+        )
 
     def _turn(self, session: SessionView) -> Iterator[seen.Observation]:
         heard, is_open = session.heard_at, session.turn_open
@@ -51,10 +83,12 @@ class Inference:
             if is_open and self._rests_since(heard):
                 yield seen.Ended()
             return
-        if session.id == self.conversation.id and (typed_at := self._missed_prompt(is_open)):
-            yield seen.TurnOpened("person")
-            heard, is_open = typed_at + self.drift, True
+        if session.id == self.conversation.id and self.conversation.lacks_prompt and not is_open:
+            self.look_again = True  # What the transcript shows belongs to that prompt's turn.
+            return
         last = self.last_rows.get(session.id)
+        if last and not is_open and last.at <= heard + _JITTER and session.id == self.conversation.id:
+            yield from self._limit(session, last)
         if last and self._is_new_esc(session, last) and not last.is_esc:
             yield seen.Interrupted()  # A waiting message began a turn at once.
             if is_open:
@@ -72,6 +106,14 @@ class Inference:
         elif last and last.from_inbox and not is_open:
             yield seen.TurnOpened(self.roster.woken_by(session.id))
 
+    def _limit(self, session: SessionView, last: LastRow) -> Iterator[seen.Failed]:
+        """A usage limit once more, with what its hook lacks: its exact end, and if the host will go on."""
+        conversation, end = self.conversation, last.end
+        if isinstance(end, seen.Failed) and end.error.retry_at and conversation.is_limited:
+            if end != conversation.told_limit and not session.interrupted:
+                yield replace(end, at=session.heard_at)
+            conversation.told_limit = end
+
     def _is_new_esc(self, session: SessionView, last: LastRow) -> bool:
         """True once for each Esc that no person's prompt has followed."""
         conversation, at = self.conversation, last.escaped_at
@@ -83,7 +125,7 @@ class Inference:
     def _missed_prompt(self, turn_open: bool) -> float | None:
         """When a person typed a prompt that the journal does not have as one."""
         conversation, status = self.conversation, self.conversation.status
-        if status is None or status.prompted_at is None or status.prompted_at <= conversation.prompted_at:
+        if status is None or status.prompted_at is None or not conversation.lacks_prompt:
             return None
         mistaken = 0 <= conversation.untyped_prompt_at - status.prompted_at < GRACE
         queued = turn_open and not status.at_rest  # Its hook comes when the turn takes it up.

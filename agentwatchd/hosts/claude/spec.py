@@ -16,6 +16,7 @@ HOOK_EVENTS = (
     "SubagentStop",
     "SessionEnd",
 )
+QUICK_TOOLS = ("Read", "Glob", "Grep")  # They change nothing and end at once, so their start needs no hook.
 
 TRAITS = HostTraits(tool_prefix=f"mcp__{SERVER_NAME}__", resume_command="claude --resume {id}")
 SPEC = HostSpec(
@@ -28,7 +29,7 @@ SPEC = HostSpec(
     known_fields="""
         agent_id agent_transcript_path agent_type background_tasks context_window cwd duration_ms effort error
         hook_event_name is_interrupt last_assistant_message mcp_server message model notification_type
-        permission_mode permission_suggestions prompt prompt_id reason session_crons session_id source
-        stop_hook_active tool_calls tool_input tool_name tool_response tool_use_id transcript_path
+        permission_mode permission_suggestions prompt prompt_id reason session_crons session_id session_title
+        source stop_hook_active tool_calls tool_input tool_name tool_response tool_use_id transcript_path
     """,
 )

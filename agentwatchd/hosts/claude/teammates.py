@@ -39,9 +39,9 @@ def agent_sighting(main: Sighting, conversation: Conversation, hook: ClaudeHook)
     """An in-process teammate gives its name as its type. A subagent's id has no name in it."""
     if hook.agent_id is None:
         return main
-    agent = replace(main, session=hook.agent_id, teammate=None, wanted=None, process=None)
+    agent = replace(main, session=hook.agent_id, teammate=None, wanted=None, process=None, title=None)
     teammate = conversation.teammates.get(hook.agent_type or "")
     if conversation.leads and teammate and teammate.in_process and "-" in hook.agent_id:
         transcript = subagent_transcript(main.transcript or f"/{main.session}", hook.agent_id)
         return replace(agent, teammate=Seat(conversation.leads, teammate.name), transcript=transcript)
-    return replace(agent, parent=main.session, transcript=None)
+    return replace(agent, parent=main.session, transcript=None, title=hook.agent_type)

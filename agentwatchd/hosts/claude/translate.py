@@ -1,17 +1,24 @@
 """Hooks into observations, and an answer into a hook's reply. No I/O."""
 
+import re
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.core.model.events import MAX_LIST, Origin
+from agentwatchd.core.present.messages import MARK
 from agentwatchd.hosts.claude.payload import ClaudeHook, ToolCall
+from agentwatchd.hosts.claude.spec import QUICK_TOOLS
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
 from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.view import SessionView
 
 _HOST_PROMPTS = ("<task-notification>", "<teammate-message", "<cross-session-message", "<channel ")
+_WOKEN = re.compile(
+    r"<task-notification>\s*<summary>[^<]*</summary>\s*</task-notification>\s*<system-reminder>\n.*"
+    + re.escape(MARK)
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +33,8 @@ class Situation:
 
 def translate(hook: ClaudeHook, session: SessionView, known: Situation) -> Iterator[seen.Observation]:
     proves_a_turn = ("PreToolUse", "SubagentStart", *(() if session.ended else ("Stop", "StopFailure")))
-    if not session.turn_open and hook.event in proves_a_turn:
+    unannounced = not session.ended and any(call.tool_name in QUICK_TOOLS for call in hook.tool_calls)
+    if not session.turn_open and (hook.event in proves_a_turn or unannounced):
         # The host waits for each hook, so none is a straggler; and a turn from an inbox has no prompt hook.
         yield seen.TurnOpened(known.woken_by)
     if hook.permission_mode and not session.parent:
@@ -41,18 +49,14 @@ def translate(hook: ClaudeHook, session: SessionView, known: Situation) -> Itera
         case "PostToolUse" | "PostToolUseFailure":
             if hook.tool_name in session.dialogs:
                 yield seen.DialogClosed(request=hook.tool_name)
-            yield replace(
-                _finished(hook, hook.error or hook.tool_response),
-                failed=hook.event != "PostToolUse",
-                takes_warning=True,
-            )
+            yield from _call(hook, session, hook.error or hook.tool_response, hook.event != "PostToolUse")
             if hook.is_interrupt:
                 yield seen.Interrupted()
         case "PostToolBatch":
             yield seen.DialogClosed()
             for call in hook.tool_calls[:MAX_LIST]:
-                if call.tool_use_id not in known.finished_calls:  # It was refused, or there is no such tool.
-                    yield _finished(call, call.tool_response)
+                if call.tool_use_id not in known.finished_calls:
+                    yield from _call(call, session, call.tool_response, call.was_invalid)
             yield seen.Step()
         case "PermissionRequest":
             kind: seen.InputKind = "question" if hook.tool_name == "AskUserQuestion" else "permission"
@@ -68,6 +72,10 @@ def translate(hook: ClaudeHook, session: SessionView, known: Situation) -> Itera
 
 def is_from_the_host(prompt: str) -> bool:
     return prompt.startswith(_HOST_PROMPTS)
+
+
+def is_from_our_waiter(prompt: str) -> bool:
+    return _WOKEN.match(prompt[:1000]) is not None
 
 
 def reply(hook: ClaudeHook, answer: Halt | Nudge | Warn) -> Json:
@@ -86,8 +94,13 @@ def reply(hook: ClaudeHook, answer: Halt | Nudge | Warn) -> Json:
     return {}
 
 
-def _finished(call: ToolCall, result: object) -> seen.CallFinished:
-    return seen.CallFinished(call.tool_use_id, call.tool_name, call.tool_input, result)
+def _call(call: ToolCall, session: SessionView, result: object, failed: bool) -> Iterator[seen.Observation]:
+    # Without a start, the model's time would count as the call's, and a slow call is taken for a wait.
+    if call.tool_name in QUICK_TOOLS and call.tool_use_id not in session.calls and not session.ended:
+        yield seen.CallStarted(call.tool_use_id, call.tool_name)
+    yield seen.CallFinished(
+        call.tool_use_id, call.tool_name, call.tool_input, result, failed=failed, takes_warning=True
+    )
 
 
 def _background(hook: ClaudeHook, known: Situation) -> int:

@@ -3,8 +3,11 @@
 import json
 import os
 import re
+import time
+from contextlib import suppress
 
-from tests.hosts.harness.script import Call, ExactCall
+from tests.hosts.harness.script import Call, ExactCall, HttpError
+from tests.hosts.harness.waiting import wait_for
 
 API_KEY = "sk-ant-dummy-key-for-the-scripted-model"
 
@@ -36,6 +39,18 @@ class Claude:
         """Merges settings into the user's file."""
         self.sandbox.merge(self.settings_file, settings)
 
+    def subscribe(self):
+        """Signs in with a dummy subscription instead of a key, which alone has usage limits."""
+        del self.sandbox.env["ANTHROPIC_API_KEY"]
+        login = {
+            "accessToken": "sk-ant-oat01-dummy-token-for-the-scripted-model",
+            "refreshToken": "dummy",
+            "expiresAt": int(time.time() + 86400) * 1000,
+            "scopes": ["user:inference", "user:profile"],
+            "subscriptionType": "max",
+        }
+        self.sandbox.write(self.config_dir / ".credentials.json", {"claudeAiOauth": login})
+
     def give_up_root(self):
         """Later terminals run as `nobody`, who gets the sandbox: root may not bypass permissions."""
         if os.getuid() == 0:
@@ -65,6 +80,16 @@ class Claude:
     def _permissions(self, mode, allow):
         return [f"--permission-mode={mode}", *(f"--allowedTools={tool}" for tool in allow)]
 
+    def status(self):
+        """The status file of the one session that is open."""
+
+        def read():
+            with suppress(OSError, ValueError):  # It is being written.
+                [file] = self.config_dir.glob("sessions/*.json")
+                return json.loads(file.read_text())
+
+        return wait_for(read, "one status file")
+
     def teams(self):
         """The config.json of each live team."""
         return [json.loads(path.read_text()) for path in self.config_dir.glob("teams/*/config.json")]
@@ -74,6 +99,12 @@ def spawn_teammate(name, prompt):
     """The lead's call. It puts the name in the prompt, which is all that names a teammate in a pane."""
     arguments = {"description": f"Start {name}", "subagent_type": "general-purpose"}
     return Call("Agent", arguments, name=name, prompt=f"Your name is {name}. {prompt}")
+
+
+def usage_limit(resets_at):
+    limit = {"status": "rejected", "reset": resets_at, "representative-claim": "five_hour"}
+    headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
+    return HttpError(429, headers=headers | {"x-should-retry": "false"})
 
 
 def member(request):

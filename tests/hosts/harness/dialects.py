@@ -5,13 +5,14 @@ import re
 import uuid
 from typing import NamedTuple
 
-from tests.hosts.harness.script import Message, Request
+from tests.hosts.harness.script import REFUSAL, Message, Request
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 # What hosts add to the conversation in the user's name.
 HOST_CONTEXT = re.compile(r"\s*<(system[-_]reminder|environment_context|session_context|turn_aborted)>")
 # Claude Code passes a stop hook's text as context, where the other hosts make a user message of it.
 STOP_HOOK_CONTEXT = re.compile(r"(<system-reminder>\s*)?\w*Stop hook additional context:")
+WOKEN_BY_HOOK = re.compile(r"<system-reminder>\s*\[SYSTEM NOTIFICATION.*\[agentwatchd ", re.DOTALL)
 
 
 class ToolUse(NamedTuple):
@@ -42,7 +43,8 @@ def _messages(role, content):
 
 
 def _is_prompt(role, text):
-    return bool(STOP_HOOK_CONTEXT.match(text)) or (role == "user" and not HOST_CONTEXT.match(text))
+    is_from_a_hook = STOP_HOOK_CONTEXT.match(text) or WOKEN_BY_HOOK.match(text)
+    return bool(is_from_a_hook) or (role == "user" and not HOST_CONTEXT.match(text))
 
 
 class Dialect:
@@ -117,7 +119,7 @@ class AnthropicMessages(Dialect):
             "role": "assistant",
             "model": request.body["model"],
             "content": [{"type": "text", "text": text}, *calls] if text else calls,
-            "stop_reason": "tool_use" if uses else "end_turn",
+            "stop_reason": "tool_use" if uses else "refusal" if text == REFUSAL else "end_turn",
             "stop_sequence": None,
             "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
         }

@@ -14,6 +14,8 @@ import threading
 import time
 from dataclasses import dataclass, field
 
+REFUSAL = "I refuse."  # With this reply, Anthropic's API gives `refusal` as the reason for stopping.
+
 
 @dataclass(frozen=True)
 class Message:
