@@ -25,6 +25,8 @@ _TOOLS: dict[CallKind, str] = {
 _KINDS = {tool: kind for kind, tools in _TOOLS.items() for tool in tools.split()}
 _SHELLS = frozenset({"bash", "shell", "powershell", "runshellcommand", "execcommand", "shellcommand"})
 _SUBAGENTS = frozenset({"task", "agent"})
+# One call's failure cancels the rest of its batch, however many. Those have not failed themselves.
+_CANCELLED = re.compile(rb"Sibling tool call errored|Cancelled: parallel tool call")
 _NUMBER = re.compile(rb"(?:(?<=#)|(?<=[iI]d\":\")|(?<=[iI]d\":))\d+")
 
 
@@ -49,10 +51,11 @@ def read_call(key: bytes, call: CallFinished) -> CallFacts:
         result = _NUMBER.sub(b"", result)
     elif name == "taskupdate" and fields.get("status") == "deleted" and not _was_refused(call):
         given, result, kind = None, b"", "cleanup"
+    failed = call.failed and not _CANCELLED.search(result, 0, 200)
     return CallFacts(
         digest=call_digest(key, call.tool, given, result),
         kind=kind,
-        failure=call_digest(key, call.tool, None, result) if call.failed else None,
+        failure=call_digest(key, call.tool, None, result) if failed else None,
         action=call_digest(key, call.tool, command.program, None)[:8] if command.program else None,
     )
 

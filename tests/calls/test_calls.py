@@ -210,6 +210,13 @@ def test_the_same_failure_of_the_same_program_whatever_its_input():
     assert len({shell(command).action for command in ("ssh a", "ls", "git push", "git status")}) == 4
 
 
+def test_a_call_that_was_cancelled_with_its_batch_has_no_failure_of_its_own():
+    cancelled = facts(
+        "Edit", result="<tool_use_error>Sibling tool call errored</tool_use_error>", failed=True
+    )
+    assert (cancelled.failure, cancelled.kind) == (None, None)
+
+
 def test_every_digest_is_keyed():
     one, other = (shell("ssh a", failed=True, key=key) for key in (b"one", b"other"))
     assert not {one.digest, one.failure, one.action} & {other.digest, other.failure, other.action}

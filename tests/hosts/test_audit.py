@@ -50,7 +50,9 @@ def test_claudes_stall_error_and_looping_subagent(sandbox, model, claude):
         terminal.wait_for(reply)
     result = audit_once(sandbox, lambda result: result["alerts"])
     check(result, model, sandbox)
-    assert [(stall["reason"], bool(stall["until"])) for stall in result["stalls"]] == [("announced_work", True)]
+    assert [(stall["reason"], bool(stall["until"])) for stall in result["stalls"]] == [
+        ("announced_work", True)
+    ]
     assert [alert["reason"] for alert in result["alerts"]] == ["host_error"]
 
 
@@ -60,7 +62,9 @@ def test_codexs_stall_error_and_looping_subagent(sandbox, model, codex):
 
     work = {
         "Begin": steps(Shell("true"), ANNOUNCES),
-        "Delegate": steps(Call("spawn_agent", message="Watch the clock", fork_context=True), wait, "All is finished."),
+        "Delegate": steps(
+            Call("spawn_agent", message="Watch the clock", fork_context=True), wait, "All is finished."
+        ),
         "Watch the clock": LOOP,
         "Break": HttpError(500),
     }

@@ -21,6 +21,7 @@ _ESC = "[Request interrupted by user"
 _FINISHED_JOB = re.compile(r"<task-id>([^<]{1,100})</task-id>")
 _PLAN_MODE = {"EnterPlanMode": True, "ExitPlanMode": False, "plan_mode": True, "plan_mode_exit": False}
 _SCHEDULERS = ("ScheduleWakeup", "CronCreate", "Monitor")
+_ENDS = (seen.Stopped, seen.Failed, seen.Interrupted, seen.Ended)
 Observations = Iterator[seen.Observation]
 
 
@@ -216,31 +217,30 @@ class _Reader:
                 session = replace(agent.session, session=name, parent=agent.session.session)
                 self._subagents[name] = _Agent(session)
             agent = self._subagents[name]
+        told: list[seen.Observation] = []  # Each report has a cost, so only a turn's end gets its own.
         for observation in agent.read(row, self._at):
-            if agent is self._own and isinstance(observation, seen.Stopped | seen.Failed | seen.Interrupted):
-                yield from self._end_subagents()
-            yield _report(agent, observation)
+            told.append(observation)
+            if type(observation) in _ENDS:
+                yield from self._end_subagents(observation.at) if agent is self._own else ()
+                yield Report(agent.session, told, observation.at)
+                told = []
+        if told:
+            yield Report(agent.session, told, self._at)
 
     def finish(self) -> Iterator[Report]:
-        yield from self._end_subagents()
-        for observation in self._own.close():
-            yield _report(self._own, observation)
-        if self._own.session.parent:
-            yield _report(self._own, seen.Ended(at=self._at))
+        own, told = self._own, list(self._own.close())
+        at = told[-1].at if told else self._at
+        yield from self._end_subagents(at)
+        yield Report(own.session, [*told, seen.Ended()] if own.session.parent else told, at)
 
-    def _end_subagents(self) -> Iterator[Report]:
+    def _end_subagents(self, at: float | None) -> Iterator[Report]:
         """Their last replies have no rows here."""
         while self._subagents:
             _, agent = self._subagents.popitem()
-            for observation in (*agent.close(), seen.Ended(at=self._at)):
-                yield _report(agent, observation)
+            yield Report(agent.session, [*agent.close(), seen.Ended()], at)
 
 
 reader = _Reader
-
-
-def _report(agent: _Agent, observation: seen.Observation) -> Report:
-    return Report(agent.session, (observation,), observation.at)
 
 
 def _blocks(content: Any) -> list[Row]:

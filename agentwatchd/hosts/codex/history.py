@@ -8,6 +8,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from agentwatchd.hosts.codex.spend import usage_of
+from agentwatchd.hosts.codex.wire import RateLimits, Tokens
 from agentwatchd.hosts.codex.work import Plan
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.errors import ProviderError
@@ -49,7 +51,7 @@ class _Reader:
         self._is_inherited: bool | None = None  # A fork begins with a copy of its origin's rows.
         self._model = ""
         self._totals: object = None
-        self._reset_at: float | None = None
+        self._limits: Row = {}
         self._words = ""
         self._error: ProviderError | None = None
         self._is_opening = False  # A turn has begun, and no prompt has shown whose it is.
@@ -114,7 +116,10 @@ class _Reader:
                 yield seen.Interrupted()
 
     def _provider_error(self, error: Row) -> ProviderError:
-        return ProviderError(error["message"], str(error.get("codex_error_info") or ""), None, self._reset_at)
+        code, reset_at = str(error.get("codex_error_info") or ""), None
+        if code == "usage_limit_exceeded":
+            reset_at = RateLimits.model_validate(self._limits).resets_at
+        return ProviderError(error["message"], code, None, reset_at)
 
     def _item(self, item: Row) -> Observations:
         kind = item["type"]
@@ -139,23 +144,11 @@ class _Reader:
                     yield Plan.model_validate(given).todos()
 
     def _count(self, event: Row) -> Observations:
-        limits = event.get("rate_limits") or {}
-        if windows := [window for name in ("primary", "secondary") if (window := limits.get(name))]:
-            spent = [window.get("resets_at") or 0 for window in windows if window["used_percent"] >= 100]
-            self._reset_at = max(spent, default=None) or None
+        self._limits = event.get("rate_limits") or self._limits
         # The row is written again whenever the rate limits are.
         if (info := event.get("info")) and (totals := info["total_token_usage"]) != self._totals:
-            self._totals, last = totals, info["last_token_usage"]
-            read, written = last.get("cached_input_tokens") or 0, last.get("cache_write_input_tokens") or 0
-            yield seen.Usage(
-                self._model,
-                max(last["input_tokens"] - read - written, 0),
-                last["output_tokens"],
-                read,
-                written,
-                cursor=f"{self._session.session} {self._at} {totals['total_tokens']}",
-                at=self._at,
-            )
+            self._totals, call = totals, f"{self._session.session} {self._at} {totals['total_tokens']}"
+            yield usage_of(self._model, Tokens.model_validate(info["last_token_usage"]), call, self._at)
 
 
 reader = _Reader
