@@ -117,6 +117,25 @@ def test_a_usage_limit_is_resumed_after_its_reset(tmp_path):
         assert reset < nudge.at <= reset + 300
 
 
+def test_claudes_own_automatic_continue_goes_first_and_its_cancellation_is_obeyed(tmp_path):
+    reset = START + HOUR
+
+    def limited():
+        session = (
+            Claude(tmp_path).prompt().fail("Limit reached", "rate_limit", quotaLimits={"resetsAt": reset})
+        )
+        session.add(type="system", subtype="turn_duration")
+        return session.add(
+            type="system", subtype="informational", content="It is set to continue automatically"
+        )
+
+    assert [nudge.at for nudge in audit(limited()).actions] == [reset + 180]
+    assert not audit(limited().wait(HOUR + 100).say(DONE)).stalls
+    assert not actions(
+        limited().add(type="system", subtype="informational", content="Automatic continue cancelled")
+    )
+
+
 def test_an_error_that_no_nudge_mends_is_an_alert(tmp_path):
     session = Claude(tmp_path).prompt().fail("Please run /login", "authentication_failed")
     assert actions(session) == [("alert", "host_error")]

@@ -6,13 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from agentwatchd.core.model.events import Origin, Task
 from agentwatchd.hosts.claude.payload import ToolCall
 from agentwatchd.hosts.claude.tasks import TASK_TOOLS, follow_call
+from agentwatchd.hosts.claude.transcript import last_row, read_row
 from agentwatchd.hosts.claude.translate import is_from_the_host
 from agentwatchd.hosts.claude.usage import usage_row
 from agentwatchd.sessions import observations as seen
-from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.history import Row, time_of
 from agentwatchd.sessions.recent import Recent
 from agentwatchd.sessions.updates import Report, Sighting
@@ -22,6 +24,7 @@ _FINISHED_JOB = re.compile(r"<task-id>([^<]{1,100})</task-id>")
 _PLAN_MODE = {"EnterPlanMode": True, "ExitPlanMode": False, "plan_mode": True, "plan_mode_exit": False}
 _SCHEDULERS = ("ScheduleWakeup", "CronCreate", "Monitor")
 _ENDS = (seen.Stopped, seen.Failed, seen.Interrupted, seen.Ended)
+_MOST_KEPT = 1 << 20
 Observations = Iterator[seen.Observation]
 
 
@@ -52,6 +55,7 @@ class _Agent:
         self._words: list[str] = []
         self._stop_reason: str | None = None
         self._replied_at = 0.0
+        self._failure = b""  # Its row, and the notices that say whether the program goes on by itself.
         self._calls: Recent[str, tuple[str, Any]] = Recent()
         self._tasks: dict[str, Task] = {}
         self._jobs: Recent[str, None] = Recent()  # In the background.
@@ -74,7 +78,9 @@ class _Agent:
     def close(self) -> Observations:
         """What is left to tell of the last reply, now that nothing more of it will come."""
         yield from self._spent()
-        if self._stop_reason == "end_turn" or (self._words and self._stop_reason is None):
+        if self._failure and (last := last_row(self._failure)) and last.end:
+            yield from self._settle(replace(last.end, at=last.at))
+        elif self._stop_reason == "end_turn" or (self._words and self._stop_reason is None):
             yield from self._stop(self._replied_at)
 
     def _spent(self) -> Observations:
@@ -92,7 +98,7 @@ class _Agent:
     def _settle(self, end: seen.Observation) -> Observations:
         yield from self._spent()
         self._turn_open = self._has_scheduled = False
-        self._words, self._stop_reason, self._opener = [], None, "host"
+        self._words, self._stop_reason, self._opener, self._failure = [], None, "host", b""
         yield end
 
     def _assistant(self, row: Row, at: float) -> Observations:
@@ -101,7 +107,7 @@ class _Agent:
         if message.get("model") == "<synthetic>" and not failed:
             return
         if (reply := message.get("id") or row.get("uuid") or str(at)) != self._reply:
-            yield from self.close() if self._stop_reason == "end_turn" else self._spent()
+            yield from self.close() if self._failure or self._stop_reason == "end_turn" else self._spent()
             if self._turn_open and self._stop_reason == "tool_use":
                 yield seen.Step(at=at)
             self._reply, self._words, self._stop_reason = reply, [], None
@@ -109,9 +115,7 @@ class _Agent:
                 self._turn_open = True
                 yield seen.TurnOpened(self._opener, at=at)
         if failed:
-            reset_at = (row.get("quotaLimits") or {}).get("resetsAt")
-            error = ProviderError(_text(message["content"]), str(row.get("error")), None, reset_at)
-            yield from self._settle(seen.Failed(error, at=at))
+            self._failure = to_json(row)
             return
         if used := usage_row(row):
             self._usage = used.usage
@@ -133,6 +137,7 @@ class _Agent:
             yield from self._result(result, row.get("toolUseResult"), at)
         text = _text(blocks).lstrip()
         if text.startswith(_ESC):
+            yield from self.close() if self._failure else ()
             yield from self._settle(seen.Interrupted(at=at))
         elif not (results or row.get("isMeta") or row.get("isCompactSummary")):
             yield from self.close()
@@ -179,9 +184,14 @@ class _Agent:
 
     def _system(self, row: Row, at: float) -> Observations:
         match row.get("subtype"):
-            case "stop_hook_summary":
+            case "informational" if (last := read_row(row)) and last.is_esc:
+                yield from self.close()
+                yield seen.Interrupted(at=at)
+            case "informational" if self._failure:
+                self._failure = self._failure[:_MOST_KEPT] + b"\n" + to_json(row)
+            case "stop_hook_summary" if not self._failure:
                 yield from self._stop(at)
-            case "turn_duration":
+            case "turn_duration" if not self._failure:
                 yield from self.close()
             case "compact_boundary":
                 yield seen.Compacted(at=at)
