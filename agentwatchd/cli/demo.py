@@ -18,6 +18,7 @@ from agentwatchd.config import load_settings
 from agentwatchd.core.model.policy import Policy
 from agentwatchd.core.model.times import format_duration
 from agentwatchd.core.present.records import in_words
+from agentwatchd.core.present.words import evidence_in_words
 from agentwatchd.settings.tokens import operator_token
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def demo(json: JsonOption = False) -> None:
     stay = sys.stdout.isatty() and not json
     if not json:
         say("agentwatchd demo: a scripted team", "bold")
-        say("The five agents are scripts, and no model is called. The daemon and its decisions are real.")
+        say("The agents are scripts, and no model is called. The daemon and its decisions are real.")
     with scratch_daemon() as config:
         settings = load_settings(config)
         audience = _JsonLines() if json else _Terminal(config, stay)
@@ -93,6 +94,12 @@ class _Terminal:
         if verb := _TOLD.get(record["type"]):
             text = f"{verb} {record['member'] or 'the board'}: {in_words(record)}"
             self._line("daemon", text, STYLES[record["type"]])
+        elif record["type"] == "warn":
+            self._line(
+                "daemon",
+                f"warns {record['member']} of repeats: {evidence_in_words(record['evidence'])}",
+                "yellow",
+            )
 
     def _line(self, source: str, text: str, style: Style) -> None:
         lead = f"{time.monotonic() - self._started:3.0f}s  {source}  "
@@ -113,6 +120,4 @@ class _Terminal:
             say("Help dee and eli along from the dashboard, or with the commands above and:")
             print(paint(f"  --config {shlex.quote(str(self._config))}", "cyan"))
             say("Ctrl-C ends the demo and removes its state.")
-        print(
-            "\nTo supervise your own agents: agentwatchd serve, then agentwatchd connect HOST\n", flush=True
-        )
+        print("\nTo supervise your own agents: agentwatchd setup\n", flush=True)

@@ -16,7 +16,7 @@ import tomlkit
 
 from agentwatchd.errors import UserError
 
-POLICY = {"settle": "1s", "idle_grace": "4s", "cooldown": "5s"}
+POLICY = {"settle": "1s", "idle_grace": "4s", "attended": "4s", "cooldown": "5s"}
 START_WITHIN = 30.0
 # The shell outlives this process and sees its pipe close, so even after `kill -9` nothing is left behind.
 _KEEPER = """

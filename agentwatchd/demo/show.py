@@ -33,7 +33,7 @@ async def play(url: str, token: str, audience: Audience, *, stay: bool) -> bool:
             ending = Ending(story.title, False, f"it did not happen within {TIME_LIMIT:.0f}s")
             with anyio.move_on_after(TIME_LIMIT):
                 try:
-                    ending = Ending(story.title, True, await story.play(actor, tasks[story.task]))
+                    ending = Ending(story.title, True, await story.play(actor, tasks))
                 except OffScript as error:
                     ending = Ending(story.title, False, str(error))
             endings[story] = ending

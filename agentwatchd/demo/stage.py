@@ -18,6 +18,10 @@ BEAT = 0.5  # A scripted step takes this long, which is slow enough to read.
 Record = dict[str, Any]
 
 
+def session_of(member: str) -> str:
+    return f"scripted-{member}"
+
+
 class OffScript(Exception):
     """The daemon did not do what the story is about."""
 
@@ -55,10 +59,14 @@ class Stage:
 
     async def put_task(self, task: Record, **changes: object) -> None:
         task.update(changes)
-        event = {"type": "task_updated", "team": TEAM, "task": task}
-        reply = await self._link.post("/v1/events", to_json(event))
+        await self.post("task_updated", task=task)
+
+    async def post(self, kind: str, /, **fields: object) -> Record:
+        """Gives the daemon's reply."""
+        reply = await self._link.post("/v1/events", to_json({"type": kind, "team": TEAM, **fields}))
         if reply is None or not reply.is_success:
             raise UserError("the demo's daemon stopped taking events")
+        return dict(reply.json())
 
     @asynccontextmanager
     async def actor(self, name: str) -> AsyncIterator["Actor"]:
@@ -71,10 +79,11 @@ class Stage:
 
         with post, inbox:
             async with (
-                Client(TEAM, name, session=f"scripted-{name}", url=self._url, token=self._token) as client,
+                Client(TEAM, name, session=session_of(name), url=self._url, token=self._token) as client,
                 anyio.create_task_group() as tasks,
             ):
                 tasks.start_soon(listen)
+                await self.post("session_started", member=name, session=session_of(name), cwd=f"/demo/{name}")
                 yield Actor(name, self, client, inbox)
                 tasks.cancel_scope.cancel()
 
@@ -99,3 +108,8 @@ class Actor:
             await self.client.step()
             async with self.client.tool(tool):
                 await anyio.sleep(seconds)
+            await self.tell("usage", model="scripted", input=9000, output=400, cost=0.03, estimated=True)
+
+    async def tell(self, kind: str, /, **fields: object) -> Record:
+        """Post an event that the client has no method for, and give the reply."""
+        return await self.stage.post(kind, member=self.name, session=session_of(self.name), **fields)

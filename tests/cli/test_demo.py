@@ -11,11 +11,13 @@ from tests.support.daemon import clean_env
 from tests.support.waiting import wait_for
 
 STORIES = [
-    "A stall recovered",
-    "A review picked up",
+    "An early stop nudged",
+    "A finished agent left alone",
     "A long tool left alone",
     "A member suppressed",
-    "A storm halted",
+    "A loop warned and halted",
+    "An error resumed",
+    "A review picked up",
 ]
 
 
@@ -39,21 +41,26 @@ def is_listening(address):
         return probe.connect_ex(split_address(address)) == 0
 
 
-def test_the_five_stories_come_from_the_daemons_decisions(env, scratch, start, tmp_path):
+def test_the_stories_come_from_the_daemons_decisions(env, scratch, start, tmp_path):
     piped, shown = start(env, "demo", "--json"), start(env, "demo", terminal=["stdout"], size=(40, 200))
 
     assert (piped.finish(), piped.text("err")) == (0, "")
     lines = [json.loads(line) for line in piped.text("out").splitlines()]
-    assert [(line["story"], line["happened"]) for line in lines[-5:]] == [(each, True) for each in STORIES]
+    assert [(line["story"], line["happened"]) for line in lines[-len(STORIES) :]] == [
+        (each, True) for each in STORIES
+    ]
     decided = [
-        (line["member"], line["reason"]) for line in lines if line["type"] in ("nudge", "escalate", "trip")
+        (line["member"], line["reason"])
+        for line in lines
+        if line["type"] in ("nudge", "escalate", "warn", "trip")
     ]
     assert sorted(decided) == [
-        ("ana", "targeted_recovery"),
-        ("ben", "review_pickup_required"),
+        ("ana", "announced_work"),
         *[("dee", "targeted_recovery")] * 4,
         ("dee", "work_sync_suppressed_no_accepted_report"),
-        ("eli", "step_storm"),
+        *[("eli", "repetition")] * 2,
+        ("fay", "resume_after_error"),
+        ("gus", "review_pickup_required"),
     ]
 
     shown.wait_for("screen", "Ctrl-C ends the demo", 90)
