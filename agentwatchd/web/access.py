@@ -1,12 +1,15 @@
 """Who is calling."""
 
 import hmac
+import secrets
 from hmac import compare_digest
+from pathlib import Path
 
 from starlette.requests import Request
 
 from agentwatchd.core.model.times import DAY
 from agentwatchd.daemon.lifecycle import Daemon
+from agentwatchd.errors import UserError
 from agentwatchd.web.http import Access, Refusal
 
 DASHBOARD_API = "/dashboard/api"  # All that a browser's pass is good for.
@@ -17,15 +20,14 @@ def admit(daemon: Daemon, request: Request, needed: Access) -> None:
     """Refuses the request, or leaves the caller's role in `request.scope["role"]`."""
     if needed == "open":
         return
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    given = token.strip().encode() if scheme.lower() == "bearer" else b""
+    given = _bearer(request).encode()
     if compare_digest(given, daemon.tokens.operator.encode()):
         request.scope["role"] = "operator"
     elif compare_digest(given, daemon.tokens.host.encode()):
         if needed != "host":
             raise Refusal(403, "this needs the operator token")
         request.scope["role"] = "host"
-    elif request.scope["raw_path"].startswith(f"{DASHBOARD_API}/".encode()) and _is_pass(daemon, given):
+    elif request.scope["raw_path"].startswith(f"{DASHBOARD_API}/".encode()) and has_pass(daemon, request):
         request.scope["role"] = "dashboard"
     else:
         raise Refusal(401, "send a valid token as `Authorization: Bearer TOKEN`")
@@ -37,12 +39,35 @@ def signature(daemon: Daemon, text: str) -> str:
 
 
 def make_pass(daemon: Daemon) -> str:
-    """Signed, not stored, so it outlives a restart."""
-    expiry = str(int(daemon.engine.clock.now() + PASS_LIFETIME))
-    return f"{expiry}.{signature(daemon, expiry)}"
+    """A browser's token. It is good while its file exists, so that signing out outlives a restart too."""
+    now, folder = daemon.engine.clock.now(), _passes(daemon)
+    token = f"{int(now + PASS_LIFETIME)}.{secrets.token_urlsafe(32)}"
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        for file in folder.iterdir():
+            if file.stat().st_mtime + PASS_LIFETIME < now:
+                file.unlink()
+        (folder / signature(daemon, token)).touch(mode=0o600)
+    except OSError as error:
+        raise UserError(f"cannot write to {folder}: {error.strerror}") from None
+    return token
 
 
-def _is_pass(daemon: Daemon, given: bytes) -> bool:
-    expiry, _, signed = given.partition(b".")
-    genuine = compare_digest(signed, signature(daemon, expiry.decode()).encode())
-    return genuine and int(expiry) > daemon.engine.clock.now()
+def has_pass(daemon: Daemon, request: Request) -> bool:
+    token = _bearer(request)
+    is_known = (_passes(daemon) / signature(daemon, token)).exists()
+    return is_known and int(token.partition(".")[0]) > daemon.engine.clock.now()
+
+
+def end_pass(daemon: Daemon, request: Request) -> None:
+    (_passes(daemon) / signature(daemon, _bearer(request))).unlink(missing_ok=True)
+
+
+def _passes(daemon: Daemon) -> Path:
+    """An empty file for each, named by its signature, from which the pass cannot be had."""
+    return daemon.engine.settings.state_dir / "passes"
+
+
+def _bearer(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""

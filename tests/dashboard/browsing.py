@@ -5,8 +5,11 @@ import shutil
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
+import pytest
 from playwright.sync_api import sync_playwright
 
+DESKTOP, PHONE = 1360, 390
+at_both_widths = pytest.mark.parametrize("width", [DESKTOP, PHONE], ids=["desktop", "phone"])
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -40,3 +43,12 @@ def region(page, name):
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
+
+
+def pause_for(page, duration):
+    page.get_by_label("Other duration").fill(duration)
+    page.keyboard.press("Enter")
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.browsing import chromium, sign_in_url
+from tests.dashboard.browsing import DESKTOP, chromium, sign_in_url
 
 expect.set_options(timeout=30_000)
 
@@ -13,9 +13,15 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def width():
+    """`at_both_widths` overrides it."""
+    return DESKTOP
+
+
+@pytest.fixture
+def page(browser, width):
     """Fails its test on any error in a script, and on anything that the page's own policy had to block."""
-    context, faults = browser.new_context(viewport={"width": 1360, "height": 860}), []
+    context, faults = browser.new_context(viewport={"width": width, "height": 860}), []
     page = context.new_page()
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
@@ -38,3 +44,8 @@ def visit(page):
         expect(page.get_by_text("Live", exact=True)).to_be_visible()
 
     return visit
+
+
+@pytest.fixture
+def result(page):
+    return page.get_by_role("status")

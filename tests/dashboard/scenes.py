@@ -102,3 +102,51 @@ def crowd(daemon, teams, members, tasks):
     for start in range(0, len(events), 5000):
         daemon.post(*events[start : start + 5000])
     return [name for number, name in enumerate(names) if number % 11]
+
+
+def thirty_sessions(daemon, folder):
+    """Each in a repository of its own. The first six have stopped, each in its way. Gives the limit's end."""
+    reset_at = time.time() + 3000
+    stops = [
+        [("tool_started", {"call": "1", "tool": "Bash"}), ("input_requested", {})],
+        [("turn_settled", {"outcome": "rate_limited", "retry_at": reset_at})],
+        [("turn_settled", {"ending": "done", "background": 1})],
+        [("turn_settled", {"outcome": "fatal", "cause": "billing"})],
+        [("turn_settled", {"ending": "done"})],
+        [("session_ended", {"outcome": "lost"})],
+    ]
+    events = []
+    for number in range(30):
+        (git := folder / f"src/backend-{number}/.git").mkdir(parents=True)
+        (git / "HEAD").write_text(f"ref: refs/heads/feature/{number}-x\n")
+        place = {"cwd": str(git.parent), "title": f"Job {number}", "pane": f"%{number}"}
+        story = [
+            ("session_started", {"solo": True, **place}),
+            ("turn_started", {"origin": "person"}),
+            ("todos_replaced", {"todos": [{"text": f"Do chore-{number}.", "status": "in_progress"}]}),
+            ("usage", {"input": 40_000 * (number + 1), "cost": 0.11 * (number + 1), "estimated": True}),
+            *(stops[number] if number < len(stops) else ()),
+        ]
+        events += [event(kind, "claude", f"backend-{number:04}", **fields) for kind, fields in story]
+    daemon.post(*events)
+    return reset_at
+
+
+def long_night(daemon):
+    """An hour's work, two at a rate limit, and then 2,500 fetches. Gives the time at which it began."""
+    start = time.time() - 6 * 3600
+    resumed = start + 3 * 3600
+
+    def call(tool, at):
+        return [event(kind, call=str(at), tool=tool, at=at) for kind in ("tool_started", "tool_finished")]
+
+    daemon.post(
+        event("session_started", at=start),
+        event("turn_started", at=start + 1),
+        *call("Bash", start + 60),
+        event("turn_settled", outcome="rate_limited", at=start + 3600),
+        event("turn_started", at=resumed),
+        *(each for number in range(2500) for each in call("WebFetch", resumed + 1 + 4 * number)),
+        event("turn_settled", ending="done", at=resumed + 10_010),
+    )
+    return start

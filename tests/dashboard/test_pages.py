@@ -13,7 +13,7 @@ MARKUP = '<img src=x onerror="document.title=1"><b>&amp;</b>'
 
 def test_the_empty_page_says_how_to_connect_and_then_follows_a_member(daemon, page, visit):
     visit(daemon)
-    expect(page.get_by_text("agentwatchd connect claude")).to_be_visible()
+    expect(page.get_by_text("agentwatchd setup")).to_be_visible()
 
     daemon.post(task(), event("turn_started"))
     expect(row(page, "ana")).to_contain_text(re.compile("Working.*Write the parser.*Left alone"))
@@ -27,7 +27,7 @@ def test_the_empty_page_says_how_to_connect_and_then_follows_a_member(daemon, pa
     expect(page).to_have_title("(1) Overview · agentwatchd")
     daemon.post(task(status="completed"))
     expect(page.get_by_role("heading", name="Nobody needs you")).to_be_visible()
-    expect(row(page, "ana")).to_contain_text("Caught up")
+    expect(row(page, "ana")).to_contain_text("Done")
 
 
 def test_the_board_has_owners_blockers_and_stall_marks_and_the_feed_has_the_exact_text(
@@ -44,7 +44,7 @@ def test_the_board_has_owners_blockers_and_stall_marks_and_the_feed_has_the_exac
     expect(region(page, "Pending")).to_contain_text(
         re.compile(r"Use it.*bo.*Blocked by #task-of-ana \(ana\)")
     )
-    expect(region(page, "In progress")).to_contain_text("ana has stalled")
+    expect(region(page, "In progress")).to_contain_text("ana: Stalled")
     expect(region(page, "Review")).to_contain_text(re.compile("Lexer.*Review waits for cy"))
     expect(region(page, "Done")).to_contain_text("Grammar")
 
@@ -55,7 +55,7 @@ def test_the_board_has_owners_blockers_and_stall_marks_and_the_feed_has_the_exac
     assert feed.locator("pre").text_content() == receiver.wait_for()[0].body["text"]
 
     daemon.post(event("turn_started"))
-    expect(region(page, "In progress")).not_to_contain_text("stalled")
+    expect(region(page, "In progress")).not_to_contain_text("Stalled")
     daemon.post(task("task-of-ana", "completed"), event("task_deleted", None, task_id="4"))
     expect(region(page, "Done").get_by_role("listitem")).to_have_text([re.compile("Write the parser")])
     expect(region(page, "Pending")).not_to_contain_text("Blocked")
@@ -82,7 +82,7 @@ def test_a_members_page_draws_what_it_did(daemon, page, visit):
     expect(page.get_by_role("img", name="Alarms: 1")).to_be_visible()
     expect(region(page, "Why, and what happens next")).to_contain_text("halted for taking steps faster")
     page.get_by_label("Show steps and tools").check()
-    press(page, "Show more (9 left)")
+    press(page, "Show more (8 left)")
     expect(region(page, "Event log").get_by_text("Step", exact=True)).to_have_count(31)
 
 
@@ -90,7 +90,7 @@ def test_markup_stays_text_on_every_page(daemon, page, visit):
     team, member = f"a/b?c#d&e {MARKUP}", f"../日本 {MARKUP}"
     daemon.post(
         task(MARKUP, owner=member, team=team, subject=f"title {MARKUP}", note=MARKUP),
-        event("session_started", member, team, transcript=MARKUP),
+        event("session_started", member, team, transcript=MARKUP, cwd=MARKUP, title=MARKUP, pane=MARKUP),
         event("report", member, team, state="blocked", note=f"note {MARKUP}"),
     )
     visit(daemon)
@@ -101,6 +101,9 @@ def test_markup_stays_text_on_every_page(daemon, page, visit):
         expect(page.get_by_text(f"title {MARKUP}", exact=True).first).to_be_visible()
         expect(page.get_by_text(shown, exact=True).first).to_be_visible()
         assert page.locator("main img").count() == 0
+    page.goto(f"{daemon.url}/#report")
+    expect(region(page, "Agents")).to_contain_text(member)
+    assert page.locator("main img").count() == 0
 
 
 def test_a_restart_is_shown_and_survived(daemon, page, visit):
@@ -166,12 +169,11 @@ def test_a_page_waits_for_a_member_that_does_not_exist_yet(daemon, page, visit):
     expect(region(page, "Event log")).to_contain_text("Turn started")
 
 
-@pytest.mark.parametrize("width", [360, 900])
+@pytest.mark.parametrize("width", [360, 900, 1100])
 def test_no_page_is_wider_than_a_small_screen(start_daemon, receiver, page, visit, width):
     daemon = start_daemon(policy=SCENE_POLICY, delivery={"webhook": receiver.url})
     small_company(daemon)
     daemon.post(*stalled("x" * 150, "payments"))
-    page.set_viewport_size({"width": width, "height": 800})
     visit(daemon)
     for link in ("payments", "x" * 150, None):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
@@ -196,12 +198,12 @@ def test_a_crowd_is_drawn_in_part_and_searched_in_full(daemon, page, visit):
     visit(daemon)
     expect(page.get_by_text("Watching 1,000 members in 100 teams")).to_be_visible()
     assert page.locator("tbody tr").count() == 150
-    page.get_by_role("searchbox").fill("team-99/member-9")
+    page.get_by_role("searchbox").fill("team-99 / member-9")
     expect(page.locator("tbody tr")).to_have_count(1)
 
     visit(daemon, team="team-0")
     expect(region(page, "Pending").get_by_role("heading")).to_contain_text("2,500")
-    region(page, "Pending").get_by_role("button").click()
+    region(page, "Pending").get_by_role("button", name="Show more").click()
     expect(region(page, "Pending").locator(".card")).to_have_count(125)
     page.get_by_role("searchbox").fill("MODULE 4997")
     expect(page.locator(".card")).to_have_text([re.compile("Port module 4997")])

@@ -13,7 +13,7 @@ from agentwatchd.settings.tokens import Tokens
 from agentwatchd.web.access import PASS_LIFETIME, admit, make_pass
 from agentwatchd.web.dashboard import signin
 from agentwatchd.web.http import Refusal
-from tests.dashboard.browsing import press, row
+from tests.dashboard.browsing import at_both_widths, press, row
 from tests.support.events import stalled
 
 PAUSE = {"action": "pause", "team": "t"}
@@ -66,6 +66,36 @@ def test_the_printed_address_signs_in_once_and_leaves_no_trace(daemon, page):
     expect(page.get_by_text("That address has been used or has expired")).to_be_visible()
 
 
+@at_both_widths
+def test_signing_out_ends_that_pass_at_the_daemon_for_good(daemon, page, visit, result):
+    def status(token):
+        headers = {"Authorization": f"Bearer {token}"}
+        return daemon.http.post("/dashboard/api/actions", json=PAUSE, headers=headers).status_code
+
+    daemon.post(*stalled())
+    code = daemon.http.post("/v1/sign-in-codes").json()["code"]
+    anothers = daemon.http.post("/dashboard/api/sign-in", json={"code": code}).json()["token"]
+    visit(daemon)
+    token = stored_pass(page)
+    with daemon.http.stream(
+        "GET", "/dashboard/api/page", headers={"Authorization": f"Bearer {token}"}
+    ) as copy:
+        press(page, "Sign out")
+        expect(result).to_contain_text("Signed out")
+        daemon.post(*stalled("latecomer"))
+        assert b"latecomer" not in copy.read()
+    assert (status(token), status(anothers)) == (401, 200)
+    daemon.kill()
+    daemon.start()
+    assert (status(token), status(anothers)) == (401, 200)
+
+    visit(daemon)
+    daemon.kill()
+    press(page, "Sign out")
+    expect(result).to_contain_text("The daemon did not end this browser")
+    assert stored_pass(page) is None
+
+
 def test_open_starts_the_users_browser_or_else_prints(daemon, tmp_path):
     address = f"{daemon.url}/#code="
     assert daemon.cli("open").stdout.startswith(address)
@@ -102,7 +132,7 @@ def test_a_new_operator_token_signs_the_browser_out(daemon, page, visit):
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
-def test_codes_and_passes_expire():
+def test_codes_and_passes_expire(tmp_path):
     def finish(handler, asked):
         with ThreadPoolExecutor(1) as elsewhere:  # The browser's driver has this thread's event loop.
             return json.loads(elsewhere.submit(anyio.run, handler, daemon, asked).result().body)
@@ -115,7 +145,9 @@ def test_codes_and_passes_expire():
         return Request({"type": "http", "raw_path": b"/dashboard/api/page", "headers": headers}, receive)
 
     now = 1000.0
-    engine = SimpleNamespace(clock=SimpleNamespace(now=lambda: now))
+    engine = SimpleNamespace(
+        clock=SimpleNamespace(now=lambda: now), settings=SimpleNamespace(state_dir=tmp_path)
+    )
     daemon = SimpleNamespace(key=b"key", tokens=Tokens("operator", "host"), engine=engine)
     code, token = finish(signin.post_code, request()), make_pass(daemon)
     now += signin.CODE_LIFETIME

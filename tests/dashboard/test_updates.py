@@ -32,7 +32,7 @@ def test_only_changed_lines_are_sent_and_steps_change_none(daemon):
         assert set(members_in(next(updates))) == {"ana", "bo", "cy"}
         daemon.post(event("step", "cy"), event("tool_started", "cy"))
         daemon.post(task("task-of-bo", owner="bo", subject="Renamed"))
-        update = next(updates)
+        update = next(each for each in updates if each["parts"])
         assert len(update["parts"]) == 1
         assert members_in(update)["bo"]["first"] == "Renamed"
 
@@ -68,6 +68,13 @@ def test_a_burst_is_coalesced_and_each_record_comes_once(daemon):
             received, frames = received + next(updates)["records"], frames + 1
     assert [record["call"] for record in received[1:]] == [str(number) for number in range(100)]
     assert frames <= 4 * (time.monotonic() - started) + 2
+
+
+def test_a_quiet_page_gets_a_heartbeat(daemon):
+    with page_updates(daemon) as updates:
+        opening, beat = next(updates), next(updates)
+    assert (beat["parts"], beat["records"]) == ({}, [])
+    assert beat["now"] - opening["now"] == pytest.approx(5, abs=4)
 
 
 def test_a_reload_of_the_settings_redraws(daemon):

@@ -9,16 +9,17 @@ from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.agenda import finished, under_review
 from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.state import Team
+from agentwatchd.core.present.attention import stuck_now
 from agentwatchd.core.present.blockers import Blockers
-from agentwatchd.core.present.boards import task_view
+from agentwatchd.core.present.boards import hold_ups, task_view
 from agentwatchd.core.present.messages import WHY_STUCK
-from agentwatchd.core.present.status import is_stalled
+from agentwatchd.core.present.status import is_stalled, status_of
 from agentwatchd.core.world import World
 from agentwatchd.journal.transaction import Transaction
-from agentwatchd.web.dashboard.live import Canvas, Log, Panel
+from agentwatchd.web.dashboard.history import Log
+from agentwatchd.web.dashboard.live import Canvas, Panel
 
 COLUMNS = ("pending", "in_progress", "review", "done")
-FEED_LENGTH = 300
 
 
 def column_of(task: ev.Task) -> str:
@@ -34,7 +35,7 @@ class Board(Panel):
         self._team, self._key, self._cards, self._search = team, name_key(team), cards, name_key(search)
         self._tasks_changed = True
         self._columns: dict[str, list[str]] = {}
-        self._ends: Blockers | None = None
+        self._blockers: Blockers | None = None
         self._marks: object = None
 
     def hear(self, tx: Transaction) -> bool:
@@ -48,18 +49,28 @@ class Board(Panel):
     async def paint(self, canvas: Canvas, afresh: bool) -> None:
         await canvas.read(partial(self._paint, canvas, afresh))
 
-    def _paint(self, canvas: Canvas, afresh: bool, world: World, _now: float) -> None:
+    def _paint(self, canvas: Canvas, afresh: bool, world: World, now: float) -> None:
         resort, self._tasks_changed = afresh or self._tasks_changed, False
         team = find_team(world, self._team)
-        stalled = [member for member in team.members.values() if is_stalled(member)]
-        marks = [(member.key, member.agenda.digest) for member in stalled], team.stuck, len(team.members)
-        if resort:
+        stalled = {each: status_of(each, now).label for each in team.members.values() if is_stalled(each)}
+        stuck = {each["task"]: WHY_STUCK[each["kind"]] for each in stuck_now(team)}
+        marks = (
+            [(member.key, member.agenda.digest, why) for member, why in stalled.items()],
+            stuck,
+            len(team.members),
+        )
+        if resort or self._blockers is None:
+            self._blockers = Blockers.of(team.board)
             self._sort(team)
         elif marks == self._marks:
             return
         self._marks, tasks = marks, team.board.tasks
-        stalls = {item.task: member.name for member in stalled for item in member.agenda}
-        stuck = {each["task"]: WHY_STUCK[each["kind"]] for each in team.stuck.snags} if team.stuck else {}
+        stalls = {
+            item.task: {"member": member.name, "status": why}
+            for member, why in stalled.items()
+            for item in member.agenda
+        }
+        canvas.put("hold_ups", hold_ups(team, self._blockers))
         names = set()
         for column, ids in self._columns.items():
             ranked = chain(filter(stuck.__contains__, ids), filter(stalls.__contains__, ids), ids)
@@ -67,10 +78,8 @@ class Board(Panel):
             canvas.put(f"column/{column}", {"count": len(ids), "cards": shown})
             for task in map(tasks.__getitem__, shown):
                 waits_for = [] if column == "done" else team.board.waiting_on(task)
-                if waits_for and self._ends is None:
-                    self._ends = Blockers.of(team.board)
                 card = {
-                    **task_view(team, task, self._ends or Blockers(team.board)),
+                    **task_view(team, task, self._blockers),
                     "blocked_by": waits_for,
                     "missing": []
                     if column == "done"
@@ -83,7 +92,7 @@ class Board(Panel):
         canvas.keep_only("card/", names)
 
     def _sort(self, team: Team) -> None:
-        self._columns, self._ends = {column: [] for column in COLUMNS}, None
+        self._columns = {column: [] for column in COLUMNS}
         for task in team.board.tasks.values():
             if not self._search or self._search in _searched_text(task):
                 self._columns[column_of(task)].append(task.id)
@@ -105,13 +114,13 @@ def _searched_text(task: ev.Task) -> str:
 
 class Feed(Panel):
     def __init__(self, team: str) -> None:
-        self._key, self._log = name_key(team), Log(FEED_LENGTH)
+        self._key, self._log = name_key(team), Log(team)
 
     def hear(self, tx: Transaction) -> bool:
-        self._log.unread += sum(name_key(decision.team) == self._key for decision in tx.decisions)
-        return self._log.unread > 0
+        self._log.has_news |= any(name_key(decision.team) == self._key for decision in tx.decisions)
+        return self._log.has_news
 
     async def paint(self, canvas: Canvas, afresh: bool) -> None:
-        # The query also finds what is committed while it waits, which must not push older records out.
-        if self._log.take_unread():
-            await self._log.send(canvas, canvas.engine.store.team_decisions(self._key, FEED_LENGTH))
+        if self._log.has_news:
+            self._log.has_news = False
+            await self._log.send(canvas)

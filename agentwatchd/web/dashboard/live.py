@@ -2,24 +2,23 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable
 from typing import Any, TypeVar
 
 import anyio
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from agentwatchd.core.model.policy import Rulebook
-from agentwatchd.core.model.times import DAY, FOREVER
-from agentwatchd.core.present.records import headline
+from agentwatchd.core.model.times import FOREVER
 from agentwatchd.core.world import World
 from agentwatchd.errors import NotFound
 from agentwatchd.journal.engine import Engine, Round, Unavailable
-from agentwatchd.journal.store import Shown
 from agentwatchd.journal.transaction import Transaction
 
 T = TypeVar("T")
 
 SHORTEST_GAP, LONGEST_GAP = 0.25, 5.0  # Between two updates.
+HEARTBEAT = 5.0  # An update is sent this often even if it is empty, so that the page can tell silence.
 CPU_SHARE = 0.03  # The gap grows until a page takes no more than this of the daemon's time.
 
 
@@ -72,33 +71,9 @@ class Panel(ABC):
         """`afresh`: anything may have changed. Raises `NotFound` while its subject does not exist."""
 
 
-class Log:
-    """The newest records of one member or team, each sent once."""
-
-    def __init__(self, length: int) -> None:
-        self._length = self.unread = length
-        self._newest = 0
-
-    def take_unread(self) -> int:
-        count, self.unread = min(self.unread, self._length), 0
-        return count
-
-    async def send(self, canvas: Canvas, newest_first: Awaitable[list[Shown]]) -> None:
-        shown, started = await newest_first, time.thread_time()
-        for seq, text in reversed(shown):
-            if seq > self._newest:
-                record, self._newest = from_json(text), seq
-                record.pop("agenda", None)  # A nudge's text lists it.
-                record.pop("todos", None)
-                if words := headline(record):
-                    record["title"], record["why"], record["tone"] = words
-                canvas.records.append(record)
-        canvas.cost += time.thread_time() - started
-
-
-async def follow(engine: Engine, panels: list[Panel]) -> AsyncGenerator[str]:
-    """Sleeps until a round touches the page or something on it runs out."""
-    canvas, touched = Canvas(engine), anyio.Event()
+async def follow(engine: Engine, panels: list[Panel], is_admitted: Callable[[], bool]) -> AsyncGenerator[str]:
+    """A page's updates. Sleeps until a round touches it, something on it runs out or a heartbeat is due."""
+    canvas, touched, beat_at = Canvas(engine), anyio.Event(), 0.0
     painted: tuple[World, Rulebook] | None = None
 
     def is_another_world() -> bool:
@@ -127,10 +102,15 @@ async def follow(engine: Engine, panels: list[Panel]) -> AsyncGenerator[str]:
                 changes_at = FOREVER
             except Unavailable:
                 return  # The page shows the connection as lost, and tries again.
-            if first or canvas.changed or canvas.records:
+            if not is_admitted():
+                return
+            if first or canvas.changed or canvas.records or time.monotonic() >= beat_at:
+                beat_at = time.monotonic() + HEARTBEAT
                 yield canvas.frame()
             await anyio.sleep(min(max(0 if first else canvas.cost / CPU_SHARE, SHORTEST_GAP), LONGEST_GAP))
-            with anyio.move_on_after(min(changes_at - engine.clock.now(), DAY) + 0.002):
+            with anyio.move_on_after(
+                min(changes_at - engine.clock.now(), beat_at - time.monotonic()) + 0.002
+            ):
                 await touched.wait()
     finally:
         engine.listeners.remove(listen)

@@ -4,6 +4,7 @@ from functools import partial
 
 import anyio
 
+from agentwatchd.branches import fill_branches
 from agentwatchd.core.lookup import find_team
 from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.decisions import Forget, Woke
@@ -13,9 +14,10 @@ from agentwatchd.core.model.times import FOREVER
 from agentwatchd.core.world import World
 from agentwatchd.journal.transaction import Transaction
 from agentwatchd.web.dashboard.live import Canvas, Panel
-from agentwatchd.web.dashboard.rows import member_row, team_row
+from agentwatchd.web.dashboard.rows import Part, member_row, team_row, team_spend
 
 SLICE = 200  # Lines that are drawn before the daemon gets on with its real work.
+ACROSS_TEAMS = frozenset({ev.Bound, ev.AllPaused, ev.DirectoryIgnored})  # These can change any line.
 _WORK = frozenset({ev.Step, ev.ToolStarted, ev.ToolFinished, ev.RuntimeActivity})
 
 
@@ -31,7 +33,7 @@ class Roll(Panel):
         for event, member in tx.events:
             if type(event) in _WORK and member in self._lively:
                 continue
-            self._all_stale |= type(event) is ev.Bound  # It can take a session from another team.
+            self._all_stale |= type(event) in ACROSS_TEAMS
             self._mark(member or tx.world.team(event.team))
         for decision in tx.decisions:
             self._all_stale |= type(decision) is Woke or (type(decision) is Forget and not decision.member)
@@ -46,7 +48,10 @@ class Roll(Panel):
     async def paint(self, canvas: Canvas, afresh: bool) -> None:
         members = await canvas.read(partial(self._paint_teams, canvas, afresh))
         for start in range(0, len(members), SLICE):
-            await canvas.read(partial(self._paint_members, canvas, members[start : start + SLICE]))
+            rows = await canvas.read(partial(self._rows, members[start : start + SLICE]))
+            await fill_branches(row["place"] for row in rows)
+            for row in rows:
+                canvas.put(f"roll/member/{row['order']}", row)
             await anyio.lowlevel.checkpoint()
         self.changes_at = min(self._expiries.values(), default=FOREVER)
 
@@ -65,19 +70,22 @@ class Roll(Panel):
             if team in stale or row != canvas.parts.get(name):
                 members.update(team.members.values())
             canvas.put(name, row)
+            canvas.put(f"roll/spend/{team.order}", team_spend(team))
         return list(members)
 
     def _start_over(self, canvas: Canvas, world: World) -> set[Member | Team]:
         self._lively.clear()
         self._expiries.clear()
         teams = [find_team(world, self._only)] if self._only else list(world.teams.values())
-        names = {f"roll/team/{team.order}" for team in teams}
+        names = {f"roll/{part}/{team.order}" for team in teams for part in ("team", "spend")}
         names.update(f"roll/member/{member.order}" for team in teams for member in team.members.values())
         canvas.keep_only("roll/", names)
         return set(teams)
 
-    def _paint_members(self, canvas: Canvas, members: list[Member], _world: World, now: float) -> None:
+    def _rows(self, members: list[Member], _world: World, now: float) -> list[Part]:
+        rows = []
         for member in members:
             row, self._expiries[member] = member_row(member, now)
             (self._lively.add if row["lively"] else self._lively.discard)(member)
-            canvas.put(f"roll/member/{member.order}", row)
+            rows.append(row)
+        return rows

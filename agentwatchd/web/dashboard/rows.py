@@ -9,15 +9,18 @@ from agentwatchd.core.model.state import WHOLE_TEAM, Member, Team
 from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.core.model.traits import GENERIC
 from agentwatchd.core.present import views
+from agentwatchd.core.present.attention import call_for, pressing
 from agentwatchd.core.present.explain import Sentence, escalations
-from agentwatchd.core.present.status import changes_at, is_finished, soonest
-from agentwatchd.core.rules.escalation import ESCALATIONS
+from agentwatchd.core.present.spending import spend_view, total
+from agentwatchd.core.present.status import changes_at, is_finished, soonest, status_of
+from agentwatchd.core.rules.escalation import BREAKER_OPEN, ESCALATIONS
 from agentwatchd.hosts.catalog import title_of
 
 Part = dict[str, Any]
 
 _LIMITS = {"nudges_per_fingerprint", "daily_limit", "storm_steps", "storm_window"}
-# For this long after an event, a working member's line shows no countdown, which each step would move.
+_HALTS = {BREAKER_OPEN, "halt_failed"}
+# For this long after an event, a working member's line shows no countdown or tool, which each step moves.
 LIVELY_FOR = 30.0
 
 
@@ -32,15 +35,28 @@ def sentence_part(sentence: Sentence) -> Part:
     }
 
 
-def _pause(team: Team, key: str, now: float) -> Part | None:
-    until = team.pauses.get(key, LONG_AGO)
+def pause_part(until: float, now: float) -> Part | None:
     return {"until": views.moment(until)} if until > now else None
 
 
-def _attention(subject: Member | Team) -> list[Part]:
-    return [
-        {**sentence_part(each), "action": ESCALATIONS[each.name].command} for each in escalations(subject)
-    ]
+def _call(subject: Member | Team) -> Part | None:
+    """Its one entry under "Needs a person"."""
+    if (call := call_for(subject)) is None:
+        return None
+    return {
+        **sentence_part(escalations(subject)[0]),
+        "rank": call["rank"],
+        "raised_at": call["raised_at"],
+        "also": call["also"],
+        "action": ESCALATIONS[call["reason"]].command,
+        "is_halt": isinstance(subject, Member) and not _HALTS.isdisjoint(pressing(subject)),
+    }
+
+
+def team_spend(team: Team) -> str | None:
+    """It is no part of the team's line, since a change in that redraws every member's."""
+    spend = spend_view(total(member.spend for member in team.members.values()))
+    return spend["text"] if spend else None
 
 
 def team_row(team: Team, now: float) -> tuple[Part, float]:
@@ -48,13 +64,14 @@ def team_row(team: Team, now: float) -> tuple[Part, float]:
         "order": team.order,
         "team": team.name,
         "mode": team.mode,
+        "solo": team.solo,
         "alone": len(team.members) == 1 and (team.solo or not team.board.tasks),
         "finished": is_finished(team, now),
         "online": bool(team.online),
-        "pause": _pause(team, WHOLE_TEAM, now),
+        "pause": pause_part(team.pauses.get(WHOLE_TEAM, LONG_AGO), now),
         "source": team.board.source,
         "tasks": len(team.board.tasks),
-        "attention": _attention(team),
+        "call": _call(team),
         "limits": team.policy.model_dump(include=_LIMITS),
     }
     return row, soonest([team.pauses.get(WHOLE_TEAM, LONG_AGO)], now)
@@ -65,7 +82,7 @@ def member_row(member: Member, now: float) -> tuple[Part, float]:
     lively_until = member.last_event_at + min(
         LIVELY_FOR, policy.turn_hung_after / 2, policy.tool_hung_after / 2
     )
-    lively = bool(member.busy) and not member.asking and not member.escalations and now < lively_until
+    lively = summary["status_name"] == "working" and not member.escalations and now < lively_until
     coming = summary["next"]
     row = {
         "order": member.order,
@@ -74,17 +91,26 @@ def member_row(member: Member, now: float) -> tuple[Part, float]:
         "host": None if member.host == GENERIC else title_of(member.host),
         "lead": member.lead,
         "state": summary["state"],
-        "status": summary["status"],
+        "status": status_of(member, now).label,
+        "status_until": summary["status_until"],
         "tone": summary["tone"],
         "lively": lively,
+        "place": summary["place"],
+        "tool": None if lively else summary["pending_tool"],
+        "spend": summary["spend"]["text"] if summary["spend"] else None,
+        "kept_going": summary["kept_going"],
+        "job": summary["job"],
+        "unwakeable": summary["live"] and not summary["wakeable"],
+        "queued": member.manual_retry,
+        "leftover": summary["leftover"],
         "open": member.agenda.size,
         "first": next((entry["subject"] for entry in member.agenda.entries(team.board.tasks, 1)), None),
         "hold": summary["held_by"],
-        "pause": _pause(team, member.key, now),
+        "pause": pause_part(team.pauses.get(member.key, LONG_AGO), now),
         "next": None if lively or not coming else _next(coming),
         "nudges": summary["nudges"],
         "breakers": summary["breakers"],
-        "attention": _attention(member),
+        "call": _call(member),
     }
     return row, soonest([changes_at(member, now), lively_until if lively else LONG_AGO], now)
 

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from agentwatchd.core.model.times import MINUTE
 from agentwatchd.daemon.lifecycle import Daemon
-from agentwatchd.web.access import DASHBOARD_API, make_pass, signature
+from agentwatchd.web.access import DASHBOARD_API, end_pass, make_pass, signature
 from agentwatchd.web.http import MIB, Endpoint, Refusal, json_reply, parse, read_body
 
 CODE_LIFETIME = 5 * MINUTE
@@ -48,10 +48,19 @@ async def post_sign_in(daemon: Daemon, request: Request) -> Response:
     code = parse(SignIn, await read_body(request, MIB)).code
     if _expiries.pop(signature(daemon, code), 0) <= daemon.engine.clock.now():
         raise Refusal(401, "this code has been used, or has expired")
-    return json_reply(Pass(token=make_pass(daemon)), headers=_NO_STORE)
+    token = make_pass(daemon)
+    end_pass(daemon, request)  # The browser is about to forget the one that it had.
+    return json_reply(Pass(token=token), headers=_NO_STORE)
+
+
+async def post_sign_out(daemon: Daemon, request: Request) -> Response:
+    """End the pass that the request carries."""
+    end_pass(daemon, request)
+    return json_reply({})
 
 
 ENDPOINTS = [
     Endpoint("POST", "/v1/sign-in-codes", "operator", post_code, reply=Code),
     Endpoint("POST", f"{DASHBOARD_API}/sign-in", "open", post_sign_in, body=SignIn, reply=Pass),
+    Endpoint("POST", f"{DASHBOARD_API}/sign-out", "operator", post_sign_out),
 ]

@@ -1,69 +1,83 @@
-// The buttons, the pause dialog, and the message that says what came of a press.
+// The buttons.
 
-import { Refused, post } from "./api.js";
-import { h, patch } from "./dom.js";
+import { post, reasonOf } from "./api.js";
+import { ask, typedDuration } from "./dialog.js";
+import { h } from "./dom.js";
+import { isStray } from "./pointer.js";
+import { show, showOutcome } from "./results.js";
 
-const LABELS = { nudge: "Nudge now", pause: "Pause…", resume: "Resume", reset: "Reset breaker" };
-const SHOWN_FOR = 8000;
-const dialog = document.getElementById("pause");
-const form = dialog.querySelector("form");
-const complaint = document.getElementById("pause-error");
-const results = document.getElementById("results");
-let hideTimer;
+const LABELS = { nudge: "Nudge now", resume: "Resume", reset: "Reset breaker", dismiss: "Dismiss" };
+const LENGTHS = { "15m": "15 minutes", "1h": "1 hour", "8h": "8 hours", "": "Until resumed" };
+const REST = 2000; // After its answer a button takes no press for this long, so that a hasty one is not two.
+const presses = new Map(); // Each is "pending" or "resting".
 
-const nameOf = ({ team, member }) => (member ? `${team} / ${member}` : team);
+export const nameOf = ({ team, member }) => (member ? `${team} / ${member}` : team);
 
-export function button(action, target, { label = LABELS[action], primary = false } = {}) {
-  const onclick = (event) => {
-    if (event.detail > 1) return; // A double click is one press.
-    if (action === "pause") askHowLong(target);
-    else send({ action, ...target }).catch(showFailure);
+/** A button that acts at once. `looks` is its class. */
+export function sender(label, path, body, looks) {
+  const press = JSON.stringify([path, body]);
+  const mark = (stage) => {
+    if (stage) presses.set(press, stage);
+    else presses.delete(press);
+    dispatchEvent(new Event("redraw"));
   };
-  return h("button", { type: "button", class: primary ? "primary" : null, onclick }, label);
+  const onclick = async (event) => {
+    if (event.detail > 1 || presses.has(press)) return;
+    if (isStray(event))
+      return show("Nothing was done", "That button had just moved under the pointer.", "warn");
+    mark("pending");
+    await post(path, body).then(showOutcome, (error) => show("Not confirmed", reasonOf(error), "bad"));
+    mark("resting");
+    setTimeout(mark, REST);
+  };
+  const [busy, disabled] = [presses.get(press) === "pending", presses.has(press)];
+  const marks = { "data-press": press, "aria-busy": busy, "aria-disabled": disabled };
+  return h("button", { type: "button", class: looks, onclick, ...marks }, label);
 }
 
-async function send(request) {
-  // The daemon stays a few seconds to see how a nudge ends.
-  if (request.action === "nudge") show(`Asking for a nudge for ${nameOf(request)}…`, "", "quiet");
-  const { text, findings, done } = await post("actions", request);
-  show(text, findings.map((finding) => finding.text).join(" "), done ? "good" : "warn");
+/** A button that asks first. */
+export function opener(label, question, looks) {
+  const onclick = (event) => void (event.detail > 1 || ask(question()));
+  return h("button", { type: "button", class: looks, onclick }, label);
 }
 
-const reasonOf = (error) => (error instanceof Refused ? error.message : "The daemon did not answer.");
-const showFailure = (error) => show("Not confirmed", reasonOf(error), "bad");
+export const button = (action, target, { label = LABELS[action], looks } = {}) =>
+  sender(label, "actions", { action, ...target }, looks);
 
-function show(title, text, tone) {
-  const hide = () => patch(results, []);
-  patch(results, [
-    h(
-      "div.result",
-      { class: tone },
-      h("div", h("strong", title), text && h("p", text)),
-      h("button.plain", { type: "button", "aria-label": "Dismiss", onclick: hide }, "×"),
+/** `what` completes the label, as in "Pause team…". */
+export const pauseButton = (target, isPaused, what = "") =>
+  isPaused
+    ? button("resume", target, { label: `Resume${what}` })
+    : opener(`Pause${what}…`, () => howLong(`Pause ${nameOf(target)}`, { action: "pause", ...target }));
+
+export const pauseAllButton = () =>
+  opener("Pause all…", () => howLong("Pause every session, and new ones too", { action: "pause_all" }));
+
+function howLong(title, pause) {
+  const option = ([value, label]) =>
+    h("label", h("input", { type: "radio", name: "span", value, checked: value === "1h" || null }), label);
+  const oninput = (event) => (event.target.form.elements.span.value = "other");
+  return {
+    title,
+    about: "Nudges and alerts wait. Agents keep running, and the breaker still works.",
+    fields: h(
+      "fieldset",
+      h("legend", "For how long?"),
+      Object.entries(LENGTHS).map(option),
+      h(
+        "div.other",
+        option(["other", "Other"]),
+        h("input", { name: "other", "aria-label": "Other duration", placeholder: "1h30m", oninput }),
+      ),
     ),
-  ]);
-  clearTimeout(hideTimer);
-  if (tone === "good") hideTimer = setTimeout(hide, SHOWN_FOR); // Bad news stays until it is dismissed.
-}
-
-function askHowLong(target) {
-  form.reset();
-  complaint.textContent = "";
-  document.getElementById("pause-title").textContent = `Pause ${nameOf(target)}`;
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    const chosen = new FormData(form);
-    const duration = chosen.get("length") === "other" ? chosen.get("other") : chosen.get("length") || null;
-    try {
-      await send({ action: "pause", ...target, duration });
-      dialog.close();
-    } catch (error) {
-      complaint.textContent =
-        error.status === 422 ? "Give a duration such as 90s, 45m or 1h30m." : reasonOf(error);
-    }
+    confirm: "Pause",
+    request(data) {
+      const chosen = data.get("span");
+      const duration = chosen === "other" ? typedDuration(data.get("other")) : chosen || null;
+      return ["actions", { ...pause, duration }];
+    },
   };
-  dialog.showModal();
 }
 
-form.elements.cancel.onclick = () => dialog.close();
-form.elements.other.oninput = () => (form.querySelector("[value=other]").checked = true);
+// A held Enter would press again and again, and go on through a dialog that it opened.
+addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());

@@ -1,7 +1,11 @@
 // The way to the daemon. The pass lives in this origin's storage, which no other port or site can read.
 
+import { daemonTime } from "./time.js";
+
 const PASS = "agentwatchd.pass";
-const PATIENCE = 20_000;
+const GOOD_FOR = 8; // Seconds after which the daemon refuses a press. It may then take 5 more to answer.
+const PATIENCE = 15_000;
+const LONGEST_SILENCE = 12_000; // The daemon sends a heartbeat every 5 s.
 const RETRY_DELAYS = [250, 500, 1000, 2000, 3000];
 
 export class Refused extends Error {
@@ -21,17 +25,25 @@ async function call(path, options = {}) {
   return reply;
 }
 
-export async function post(path, body) {
-  const reply = await call(path, {
-    method: "POST",
-    body: JSON.stringify(body),
-    signal: AbortSignal.timeout(PATIENCE),
-  });
-  return reply.json();
+async function exchange(path, query, options) {
+  const signal = AbortSignal.timeout(PATIENCE);
+  return (await call(`${path}?${new URLSearchParams(query)}`, { ...options, signal })).json();
 }
 
+export const get = (path, query) => exchange(path, query);
+export const post = (path, body) =>
+  exchange(path, { expires: daemonTime() + GOOD_FOR }, { method: "POST", body: JSON.stringify(body) });
+
+export const reasonOf = (error) => (error instanceof Refused ? error.message : "The daemon did not answer.");
 export const hasPass = () => localStorage.getItem(PASS) !== null;
-export const signOut = () => localStorage.removeItem(PASS);
+export const forgetPass = () => localStorage.removeItem(PASS);
+
+/** The browser forgets its pass at once, whether or not the daemon can be told. */
+export function signOut() {
+  const ended = post("sign-out");
+  forgetPass();
+  return ended;
+}
 
 export async function signIn(code) {
   localStorage.setItem(PASS, (await post("sign-in", { code })).token);
@@ -40,15 +52,26 @@ export async function signIn(code) {
 /** Follows one page until `signal` aborts or the daemon refuses. `EventSource` cannot send a header. */
 export async function follow(query, signal, { onUpdate, onLost, onRefused }) {
   for (let failures = 0; !signal.aborted; failures++) {
+    const silence = new AbortController();
+    const awaitWord = () => setTimeout(() => silence.abort(), LONGEST_SILENCE);
+    let [timer, isFirst] = [awaitWord(), true];
+    const onBytes = () => {
+      clearTimeout(timer);
+      timer = awaitWord();
+    };
     try {
-      let isFirst = true;
-      for await (const update of updates(await call(`page?${new URLSearchParams(query)}`, { signal }))) {
+      const reply = await call(`page?${new URLSearchParams(query)}`, {
+        signal: AbortSignal.any([signal, silence.signal]),
+      });
+      for await (const update of updates(reply, onBytes)) {
         if (signal.aborted) return;
         onUpdate(update, isFirst);
         [isFirst, failures] = [false, 0];
       }
     } catch (error) {
       if (error instanceof Refused && error.status < 500) return onRefused(error);
+    } finally {
+      clearTimeout(timer);
     }
     if (signal.aborted) return;
     onLost();
@@ -56,10 +79,11 @@ export async function follow(query, signal, { onUpdate, onLost, onRefused }) {
   }
 }
 
-async function* updates(reply) {
+async function* updates(reply, onBytes) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
   for (let chunk; !(chunk = await reader.read()).done;) {
+    onBytes();
     const lines = chunk.value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop();

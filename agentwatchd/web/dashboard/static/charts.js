@@ -2,11 +2,10 @@
 
 import { h } from "./dom.js";
 import * as ui from "./components.js";
-import { MOST_RECORDS } from "./records.js";
 import { spansOf, stepRates } from "./spans.js";
-import { clock, duration, now, timeOf } from "./time.js";
+import { clock, duration, now } from "./time.js";
+import { dragToZoom, extent, reach, zoomControls } from "./zoom.js";
 
-const RANGES = { All: null, "1 hour": 3600, "10 min": 600, "1 min": 60 };
 const TICK_STEPS = [
   1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 172800, 604800,
 ];
@@ -20,20 +19,34 @@ const LEGEND = [
 ];
 const BARS = 160;
 const FINEST = 0.15; // Percent of the width: spans that are closer than this are drawn as one.
+const MOST_NAMED = 3; // In the label of such a one.
+let paired = { from: [] };
 
-export function activity(records, sessions, limits, view, redraw) {
-  view.range ??= "All";
-  const choices = Object.keys(RANGES).map((name) =>
-    ui.choice(name, name === view.range, () => redraw((view.range = name))),
-  );
-  const aside = h("div.choices", { role: "group", "aria-label": "Time range" }, choices);
+/** A night's records are paired when they change, not on each tick of the clock. */
+function pair(records, sessions, isQueued, window) {
+  const from = [records, sessions, isQueued, window];
+  if (from.some((each, index) => each !== paired.from[index]))
+    paired = { from, lanes: spansOf(records, sessions, isQueued), allRates: stepRates(records, window) };
+  return paired;
+}
+
+export function activity(history, sessions, member, limits, view, redraw) {
+  const { records } = history;
   if (!records.length) return ui.section("Activity", null, ui.nothing("Nothing has happened yet."));
+  const isShort = history.hasOlder && records[0].received > reach(view);
+  if (isShort) history.needOlder();
 
-  const lanes = spansOf(records, sessions, now());
-  const [from, to] = extent(records, sessions, RANGES[view.range]);
+  const { lanes, allRates } = pair(records, sessions, member.queued, limits.storm_window);
+  const goesOn = [lanes.turns, lanes.waits].some((spans) => spans.some(({ to }) => to === Infinity));
+  const [from, to] = extent(records, goesOn, view);
+  const isInView = ({ at }) => at >= from && at <= to;
   const x = (at) => Math.min(Math.max((100 * (at - from)) / (to - from), 0), 100);
   const ticks = ticksOf(from, to);
-  const grid = ticks.map((at) => h("line.grid", { x1: `${x(at)}%`, x2: `${x(at)}%`, y2: "100%" }));
+  const [left, right] = view.dragged?.times.map(x).sort((one, other) => one - other) ?? [];
+  const grid = [
+    ticks.map((at) => h("line.grid", { x1: `${x(at)}%`, x2: `${x(at)}%`, y2: "100%" })),
+    view.dragged && h("rect.dragged", { x: `${left}%`, width: `${right - left}%`, height: "100%" }),
+  ];
   const lane = (name, label, className, shapes) => [
     h("span.lane-name", name),
     h("svg", { class: className, role: "img", "aria-label": `${name}: ${label}` }, grid, shapes),
@@ -49,17 +62,18 @@ export function activity(records, sessions, limits, view, redraw) {
       "lane",
       shown.map((mark) => marker(mark, x)),
     );
-  const isAlarm = ({ record }) => ["trip", "escalate"].includes(record.type);
-  const marks = lanes.marks.filter(({ at }) => at >= from);
-  const rates = stepRates(records, limits.storm_window).filter(({ at }) => at >= from);
-  const peak = Math.max(0, ...rates.map(({ steps }) => steps));
+  const isAlarm = ({ record }) => ["warn", "trip", "escalate"].includes(record.type);
+  const marks = lanes.marks.filter(isInView);
+  const rates = allRates.filter(isInView);
+  const peak = rates.reduce((most, { steps }) => Math.max(most, steps), 0);
   const rateText = `${ui.count(peak, "step")} in ${duration(limits.storm_window)}`;
 
   return ui.section(
     "Activity",
-    aside,
+    zoomControls([from, to], view, redraw),
     h(
       "div.chart",
+      dragToZoom([from, to], view, redraw),
       spanLane("Turns", lanes.turns),
       lanes.subagents.length > 0 && spanLane("Subagents", lanes.subagents),
       spanLane("Tools", lanes.tools),
@@ -76,7 +90,7 @@ export function activity(records, sessions, limits, view, redraw) {
         { "aria-hidden": true },
         ticks
           .filter((at) => x(at) > 4 && x(at) < 96)
-          .map((at) => h("text", { x: `${x(at)}%`, y: 14 }, clock(at))),
+          .map((at) => h("text", { x: `${x(at)}%`, y: 14 }, clock(at, { toTheMinute: to - from > 600 }))),
       ),
     ),
     h(
@@ -89,21 +103,10 @@ export function activity(records, sessions, limits, view, redraw) {
         ),
       ),
       marks.some(({ record }) => record.shadow) && h("span", "Hollow: shadow, recorded only"),
-      records.length >= MOST_RECORDS && h("span", `Nothing before ${clock(timeOf(records[0]))} is drawn`),
+      isShort && h("span", history.progress),
       h("span.aside", `Peak: ${rateText}`),
     ),
   );
-}
-
-/** "All" stops soon after the last record, so that a long silence does not squeeze the work into a sliver. */
-function extent(records, sessions, range) {
-  if (range) return [now() - range, now()];
-  const times = records.map(timeOf);
-  const [first, last] = [Math.min(...times), Math.max(...times)];
-  const isBusy = sessions.some((session) => session.turn_open);
-  const end = isBusy ? now() : Math.min(now(), last + Math.max((last - first) / 2, 20));
-  const length = Math.max(end - first, 10);
-  return [end - length * 1.01, end + length * 0.01];
 }
 
 function ticksOf(from, to) {
@@ -115,14 +118,18 @@ function ticksOf(from, to) {
 
 function bars(spans, x) {
   const merged = [];
+  const isTiny = ({ from, to }) => x(to) - x(from) < FINEST;
   for (const span of spans) {
-    const last = merged.at(-1);
-    const isTiny = x(span.to) - x(span.from) < FINEST;
-    if (isTiny && last?.tone === span.tone && Math.abs(x(span.from) - x(last.to)) < FINEST) {
-      Object.assign(last, { to: Math.max(last.to, span.to), more: last.more + 1 });
-    } else merged.push({ ...span, more: 0 });
+    const [last, to] = [merged.at(-1), Math.min(span.to, now())];
+    const tiny = isTiny({ from: span.from, to });
+    const isNear = last?.tiny && last.tone === span.tone && Math.abs(x(span.from) - x(last.to)) < FINEST;
+    // A loop of one tool gets a bar of its own as soon as the one before it is wide enough to be seen.
+    if (tiny && isNear && (last.label === span.label || isTiny(last))) {
+      Object.assign(last, { to: Math.max(last.to, to), label: span.label });
+      last.counts.set(span.label, (last.counts.get(span.label) ?? 0) + 1);
+    } else merged.push({ ...span, to, tiny, counts: new Map([[span.label, 1]]) });
   }
-  return merged.map(({ from, to, tone, label, more }) =>
+  return merged.map(({ from, to, tone, counts }) =>
     h(
       "rect.span",
       {
@@ -133,9 +140,16 @@ function bars(spans, x) {
         height: 14,
         rx: 2,
       },
-      h("title", `${label}${more ? ` and ${more} more` : ""}: ${duration(to - from)} from ${clock(from)}`),
+      h("title", `${labelOf(counts)}: ${duration(to - from)} from ${clock(from)}`),
     ),
   );
+}
+
+/** As in "WebFetch × 612, Bash". */
+function labelOf(counts) {
+  const commonest = [...counts].sort((one, other) => other[1] - one[1]);
+  const named = commonest.map(([label, count]) => (count > 1 ? `${label} × ${ui.number(count)}` : label));
+  return named.slice(0, MOST_NAMED).join(", ") + (named.length > MOST_NAMED ? " and others" : "");
 }
 
 const marker = ({ at, record, label }, x) =>

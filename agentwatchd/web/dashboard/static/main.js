@@ -1,13 +1,17 @@
 // Signs in, follows the page that the address names, and draws it.
 
-import { follow, hasPass, signIn, signOut } from "./api.js";
+import { follow, forgetPass, hasPass, signIn, signOut } from "./api.js";
 import { h, patch } from "./dom.js";
+import { History } from "./history.js";
 import { memberPage } from "./member.js";
 import { overview } from "./overview.js";
-import { linkTo } from "./components.js";
-import { MOST_RECORDS } from "./records.js";
+import { linkTo, pauseOfAll } from "./components.js";
+import { watchingThePointer } from "./pointer.js";
+import { reportPage } from "./report.js";
+import { show } from "./results.js";
 import { teamPage } from "./team.js";
-import { clock, followClock, now } from "./time.js";
+import { clock, followClock, now, stopClock } from "./time.js";
+import { currentVisit, leave, restoreScroll } from "./visits.js";
 
 const TYPING_PAUSE = 150;
 const THEME = "agentwatchd.theme";
@@ -16,7 +20,7 @@ const main = document.getElementById("page");
 
 let page; // What the address names, what the daemon has sent of it, and how the reader has arranged it.
 let link = "connecting";
-let stream, lostAt, drawPlanned, askTimer, signInFailure;
+let stream, drawPlanned, askTimer, signInFailure;
 
 async function navigate() {
   const address = new URLSearchParams(location.hash.slice(1));
@@ -27,9 +31,12 @@ async function navigate() {
     signInFailure = await signIn(code).catch((error) => error);
   }
   const [team, member] = [address.get("team"), address.get("member")];
-  const query = team ? (member ? { team, member } : { team }) : {};
-  const isFirst = !page;
-  page = { query, parts: null, records: [], view: {}, redraw, ask };
+  const [visit, isFirst] = [currentVisit(), !page];
+  const named = team ? (member ? { team, member } : { team }) : address.has("report") ? { report: true } : {};
+  const query = Object.assign(visit.query, named);
+  if (page) leave(page.visit);
+  page = { visit, query, parts: null, history: null, view: visit.view, redraw, ask };
+  if (link === "live") link = "connecting";
   patch(main, []);
   if (!isFirst) main.focus({ preventScroll: true });
   connect();
@@ -40,6 +47,7 @@ function connect() {
   stream?.abort();
   stream = new AbortController();
   if (!document.hidden && hasPass()) follow(page.query, stream.signal, { onUpdate, onLost, onRefused });
+  else link = "connecting";
   redraw();
 }
 
@@ -50,25 +58,27 @@ function ask(change) {
 }
 
 function onUpdate(update, isFirst) {
-  if (isFirst) Object.assign(page, { parts: new Map(), records: [] });
+  if (isFirst) Object.assign(page, { parts: new Map(), history: null });
   for (const [name, part] of Object.entries(update.parts)) {
     if (part === null) page.parts.delete(name);
     else page.parts.set(name, part);
   }
-  page.records = page.records.concat(update.records).slice(-MOST_RECORDS);
+  if (page.parts.has("has_older"))
+    page.history ??= new History(page.query, page.parts.get("has_older"), redraw);
+  page.history?.add(update.records);
   followClock(update.now);
   link = "live";
   redraw();
 }
 
 function onLost() {
-  if (link !== "lost") lostAt = now();
+  stopClock();
   link = "lost";
   redraw();
 }
 
 function onRefused(error) {
-  if (error.status === 401) signOut();
+  if (error.status === 401) forgetPass();
   else page.parts = new Map([["missing", error.message]]);
   redraw();
 }
@@ -76,12 +86,15 @@ function onRefused(error) {
 function redraw() {
   drawPlanned ??= requestAnimationFrame(() => {
     drawPlanned = null;
-    const { title, body } = content();
+    const { title, body, isLoading } = content();
     const isLost = link === "lost" && hasPass();
     document.title = [isLost ? "Not connected" : title, "agentwatchd"].filter(Boolean).join(" · ");
     main.classList.toggle("stale", isLost);
-    patch(document.getElementById("bar"), [bar(), isLost && lostBanner()]);
-    patch(main, body);
+    watchingThePointer(() => {
+      patch(document.getElementById("bar"), [bar(), isLost && lostBanner()]);
+      patch(main, [hasPass() && pauseOfAll(page.parts?.get("switches")), body]);
+    });
+    if (page.parts && !isLoading) restoreScroll(page.visit);
   });
 }
 
@@ -106,7 +119,8 @@ function content() {
       h("p", h("a.button", { href: "#" }, "Back to the overview")),
     );
   }
-  return (page.query.member ? memberPage : page.query.team ? teamPage : overview)(page);
+  const { team, member, report } = page.query;
+  return (member ? memberPage : team ? teamPage : report ? reportPage : overview)(page);
 }
 
 const notice = (title, text, ...rest) => ({
@@ -115,7 +129,8 @@ const notice = (title, text, ...rest) => ({
 });
 
 function bar() {
-  const { team, member } = page.query;
+  const { team, member, report } = page.query;
+  const isSolo = page.parts?.get("team")?.solo && !page.parts.get("team").tasks;
   const crumb = (name, href, isLast) => [
     h("span.slash", { "aria-hidden": true }, "/"),
     h("a", { href, "aria-current": isLast ? "page" : null }, name),
@@ -131,7 +146,8 @@ function bar() {
         h("img", { src: "dashboard/icon.svg", alt: "" }),
         h("span", "agentwatchd"),
       ),
-      team && crumb(team, linkTo(team), !member),
+      team && crumb(team, isSolo ? null : linkTo(team), !member),
+      report && crumb("Report", location.hash, true),
       member && crumb(member, linkTo(team, member), true),
     ),
     hasPass() && h("span.state.link", { class: LINK[link][1] }, LINK[link][0]),
@@ -145,8 +161,17 @@ function bar() {
       },
       h("i.theme"),
     ),
-    hasPass() && h("button.plain", { type: "button", onclick: () => connect(signOut()) }, "Sign out"),
+    hasPass() && h("button.plain", { type: "button", onclick: endPass }, "Sign out"),
   );
+}
+
+function endPass() {
+  const remedy = "This browser has forgotten it. To end every pass, delete passes/ in the state directory.";
+  signOut().then(
+    () => show("Signed out", "The daemon has ended this browser’s pass.", "good"),
+    (error) => error.status === 401 || show("The daemon did not end this browser’s pass", remedy, "bad"),
+  );
+  connect();
 }
 
 const lostBanner = () =>
@@ -154,7 +179,7 @@ const lostBanner = () =>
     "p.lost",
     { role: "alert" },
     h("b", "The daemon is not answering. "),
-    page.parts && `This is how things stood at ${clock(lostAt)}. `,
+    page.parts && `This is how things stood at ${clock(now())}. `,
     "Trying again…",
   );
 
@@ -170,6 +195,8 @@ function applyTheme() {
 }
 
 addEventListener("hashchange", navigate);
+addEventListener("redraw", redraw);
+addEventListener("resize", () => page && redraw());
 addEventListener("online", () => page && connect());
 addEventListener("storage", () => page && connect(applyTheme())); // Another tab has signed in or out.
 document.addEventListener("visibilitychange", () => page && connect());

@@ -1,14 +1,16 @@
 // A member: why it is or is not nudged, and what it has been doing.
 
-import { button } from "./actions.js";
+import { button, pauseButton } from "./actions.js";
 import { activity } from "./charts.js";
 import { h } from "./dom.js";
 import * as ui from "./components.js";
+import { jobButtons, jobFacts } from "./jobs.js";
 import { eventLog } from "./records.js";
+import { since } from "./time.js";
 
 const KINDS = { state: "State", evidence: "Evidence", hold: "Hold", escalation: "Needs you", next: "Next" };
 
-export function memberPage({ parts, records, view, redraw }) {
+export function memberPage({ parts, history, view, redraw }) {
   const [team, member, sessions] = ["team", "member", "sessions"].map((name) => parts.get(name));
   const target = { team: team.team, member: member.member };
   const isTripped = member.breakers.length > 0;
@@ -24,26 +26,62 @@ export function memberPage({ parts, records, view, redraw }) {
         "div.heading",
         h(
           "div",
-          h("div.titled", h("h1", member.member), ui.state(member), ui.teamTags(team)),
+          h(
+            "div.titled",
+            h("h1", team.solo ? `${team.team} / ${member.member}` : member.member),
+            ui.state(member),
+            ui.pushTags(member),
+            member.unwakeable && ui.tag("Cannot be woken when idle", "warn"),
+            ui.teamTags(team),
+          ),
           h("p.dim", about.filter(Boolean).join(" · ")),
         ),
         h(
           "div.buttons",
-          isTripped && button("reset", target, { primary: true }),
+          isTripped && button("reset", target, { looks: "primary" }),
+          member.call && button("dismiss", target),
           button("nudge", target),
-          button(member.pause ? "resume" : "pause", target),
+          jobButtons(target, member.job),
+          pauseButton(target, member.pause),
           team.pause && ui.teamPauseButton(team),
         ),
       ),
+      facts(member),
       verdict(team, member, parts.get("findings"), parts.get("note")),
-      activity(records, sessions.shown, team.limits, view, redraw),
+      activity(history, sessions.shown, member, team.limits, view, redraw),
       h(
         "div.beside",
-        eventLog(records, view, redraw),
+        eventLog(history, view, redraw),
         h("div.stack", agenda(parts.get("agenda"), member.open), sessionList(sessions)),
       ),
     ],
   };
+}
+
+function facts(member) {
+  const { place, tool } = member;
+  const code = (text) => text && h("code", text);
+  const known = [
+    ["Directory", code(place.directory)],
+    ["Branch", code(place.branch)],
+    ["Session name", place.title],
+    ["tmux pane", code(place.pane)],
+    ["Pending tool", tool && [tool.name, ", for ", since(tool.since)]],
+    ["Resume with", code(place.resume)],
+    ["Spend", member.spend],
+    ...jobFacts(member),
+  ].filter(([, value]) => value);
+  return (
+    known.length > 0 &&
+    h(
+      "section.panel",
+      { "aria-label": "Where it is, and what it spends" },
+      h(
+        "dl.facts",
+        known.map(([name, value]) => h("div", { key: name }, h("dt", name), h("dd", { dir: "auto" }, value))),
+      ),
+    )
+  );
 }
 
 function verdict(team, member, findings, note) {
@@ -52,8 +90,7 @@ function verdict(team, member, findings, note) {
       "li",
       { key: `${each.kind}/${each.name}`, class: each.kind },
       h("span.kind", KINDS[each.kind]),
-      h("p", ui.sentence(each)),
-      each.name !== "nothing" && h("code.dim", each.name),
+      h("p", { title: each.name }, ui.sentence(each)),
     );
   return ui.section(
     "Why, and what happens next",
@@ -97,7 +134,13 @@ function sessionList({ count, shown }) {
       "li",
       { key: session.id },
       h("p.titled", h("code", session.id), session.parent && ui.tag("Subagent"), standing(session)),
-      h("dl", fact("Directory", session.cwd), fact("Transcript", session.transcript)),
+      session.spend && h("p.dim", session.spend.text),
+      h(
+        "dl",
+        fact("Name", session.title),
+        fact("Directory", session.cwd),
+        fact("Transcript", session.transcript),
+      ),
       session.root &&
         !session.transcript &&
         h("p.dim", "Its host has not said where it keeps the transcript."),

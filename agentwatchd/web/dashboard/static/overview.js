@@ -1,21 +1,24 @@
 // The first page: what needs a person, then every member.
 
+import { pauseAllButton } from "./actions.js";
+import { attentionPanel, callsOf } from "./attention.js";
 import { h } from "./dom.js";
 import * as ui from "./components.js";
+import { memberTable, textOf } from "./members.js";
 
 const ROWS_AT_ONCE = 150;
 const ROWS_PER_TEAM = 25;
 const TONES = ["bad", "warn", "info", "good", "quiet"];
 
 export function overview({ parts, view, redraw }) {
-  const teams = ui.teamsOf(parts);
-  if (!teams.length) return { title: "No agents yet", body: firstSteps() };
+  const [teams, switches] = [ui.teamsOf(parts), parts.get("switches")];
+  if (!teams.length) return { title: "No agents yet", body: [firstSteps(), ignored(switches)] };
   view.rowsShown ??= ROWS_AT_ONCE;
 
   const current = teams.filter((team) => !team.finished);
   const finished = teams.filter((team) => team.finished).reverse();
   const members = current.flatMap((team) => team.members);
-  const needy = [...current, ...members].reduce((sum, each) => sum + each.attention.length, 0);
+  const needy = callsOf(current).length;
   const headline = needy
     ? `${ui.count(needy, "thing")} need${needy === 1 ? "s" : ""} a person`
     : "Nobody needs you";
@@ -26,24 +29,39 @@ export function overview({ parts, view, redraw }) {
     body: [
       h(
         "div.heading",
-        h(
-          "div",
-          h("h1", headline),
-          h("p.dim", `Watching ${ui.count(members.length, "member")} in ${ui.count(current.length, "team")}`),
-        ),
+        h("div", h("h1", headline), h("p.dim", watching(current))),
         tally(members, view.status, (status) => refine({ status })),
       ),
-      ui.attentionPanel(current, view, redraw),
+      attentionPanel(current, view, redraw),
       h(
         "div.toolbar",
-        h("h2", view.status ? `Members: ${view.status.toLowerCase()}` : "Teams"),
-        ui.searchBox("Find a team or member", (search) => refine({ search })),
+        h("h2", view.status ? `Agents: ${view.status.toLowerCase()}` : "Agents"),
+        h(
+          "div.buttons",
+          ui.searchBox("Find a name, path, branch or work", view.search, (search) => refine({ search })),
+          h("a.button", { href: "#report" }, "Report"),
+          !switches.pause && pauseAllButton(),
+        ),
       ),
       teamPanels(current, view, redraw),
       finishedPanel(matchingRows(finished, view), view, redraw),
+      ignored(switches),
     ],
   };
 }
+
+function watching(teams) {
+  const real = teams.filter((team) => !team.solo);
+  const members = real.reduce((sum, team) => sum + team.members.length, 0);
+  const watched = [
+    teams.length > real.length && ui.count(teams.length - real.length, "session"),
+    real.length && `${ui.count(members, "member")} in ${ui.count(real.length, "team")}`,
+  ];
+  return `Watching ${watched.filter(Boolean).join(" and ") || "no session"}`;
+}
+
+const ignored = ({ ignored: directories }) =>
+  directories.length > 0 && h("p.dim", "Ignored: ", h("code", directories.join(", ")));
 
 function tally(members, chosen, choose) {
   const groups = new Map(chosen ? [[chosen, { tone: "quiet", size: 0 }]] : []);
@@ -72,10 +90,14 @@ function tally(members, chosen, choose) {
 }
 
 function matchingRows(teams, { search = "", status }) {
-  const wanted = search.toLowerCase();
+  const words = search
+    .toLowerCase()
+    .replace(/\s+\/\s*/g, "/")
+    .split(/\s+/)
+    .filter(Boolean);
+  const isFound = (text) => words.every((word) => text.includes(word));
   const matches = (team, member) =>
-    (!status || member.status === status) &&
-    (!wanted || `${team.team}/${member.member}`.toLowerCase().includes(wanted));
+    (!status || member.status === status) && (!words.length || isFound(textOf(team, member).toLowerCase()));
   return teams.flatMap((team) =>
     team.members.filter((member) => matches(team, member)).map((member) => [team, member]),
   );
@@ -93,7 +115,7 @@ function teamPanels(teams, view, redraw) {
     view,
   );
   if (lone.length) groups.push({ rows: lone });
-  if (!groups.length) return ui.nothing(isFiltered ? "No current member matches." : "No session is running.");
+  if (!groups.length) return ui.nothing(isFiltered ? "No current agent matches." : "No session is running.");
 
   const panels = [];
   let [room, left] = [view.rowsShown, 0];
@@ -114,13 +136,9 @@ const teamPanel = (team, rows, total) =>
       "header",
       h("h3", h("a", { href: ui.linkTo(team.team) }, team.team)),
       ui.teamTags(team),
-      h(
-        "a.aside",
-        { href: ui.linkTo(team.team) },
-        `${ui.count(team.members.length, "member")} · ${ui.count(team.tasks, "task")} ›`,
-      ),
+      h("a.aside", { href: ui.linkTo(team.team) }, `${ui.teamFacts(team)} ›`),
     ),
-    rows.length ? ui.memberTable(rows) : ui.nothing("No member has joined yet."),
+    rows.length ? memberTable(rows) : ui.nothing("No member has joined yet."),
     total > rows.length &&
       h(
         "a.more",
@@ -134,7 +152,7 @@ const lonePanel = (rows) =>
     "section.panel",
     { key: "lone", "aria-label": "Working alone" },
     h("header", h("h3", "Working alone")),
-    ui.memberTable(rows, { withTeam: true }),
+    memberTable(rows, { withTeam: true }),
   );
 
 function finishedPanel(rows, view, redraw) {
@@ -143,8 +161,9 @@ function finishedPanel(rows, view, redraw) {
     rows.length > 0 &&
     h(
       "details.panel.finished",
+      { open: view.isUnfolded || null, ontoggle: (event) => (view.isUnfolded = event.target.open) },
       h("summary", ui.count(rows.length, "finished session")),
-      ui.memberTable(rows.slice(0, view.finishedShown), { withTeam: true }),
+      memberTable(rows.slice(0, view.finishedShown), { withTeam: true }),
       ui.showMore(rows.length - view.finishedShown, () => redraw((view.finishedShown += ROWS_AT_ONCE))),
     )
   );
@@ -160,9 +179,9 @@ function firstSteps() {
     h(
       "ol.panel.steps",
       step(
-        "Connect a host",
-        "agentwatchd connect claude",
-        "Or another host that its --help names. It shows each change before making it.",
+        "Connect your hosts",
+        "agentwatchd setup",
+        "It finds those that are installed, and says what it will change before it does.",
       ),
       step("Start a session, as you always do", null, "It appears here by itself."),
       step(

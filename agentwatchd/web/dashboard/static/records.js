@@ -1,60 +1,30 @@
-// Journal records as a team's feed and as a member's log. Decisions arrive worded by the daemon.
+// Journal records as a team's feed and as a member's log. They arrive worded by the daemon.
 
 import { h } from "./dom.js";
 import * as ui from "./components.js";
-import { clock, since } from "./time.js";
+import { clock, since, timeOf } from "./time.js";
 
-export const MOST_RECORDS = 2000;
-const ROUTINE = new Set(["step", "tool_started", "tool_finished", "runtime_activity", "stall"]);
-const NOT_NEWS = new Set(["stall", "delivery", "forget"]);
-const ORIGINS = { person: "By a person", nudge: "By a nudge", host: "By its host" };
-const plain = (name = "") => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+const ROUTINE = new Set(["step", "tool_started", "tool_finished", "runtime_activity", "usage"]);
+const NOT_NEWS = new Set(["delivery", "forget"]);
 
-const EVENTS = {
-  turn_started: (event) => ["Turn started", ORIGINS[event.origin]],
-  turn_settled: (event) => [
-    "Turn ended",
-    [
-      plain(event.outcome),
-      event.asked && "on a question",
-      event.background && `${ui.count(event.background, "job")} left running`,
-    ]
-      .filter(Boolean)
-      .join(", "),
-  ],
-  step: (event) => ["Step", event.empty && "Without a model call"],
-  tool_started: (event) => ["Tool started", event.tool],
-  tool_finished: (event) => ["Tool finished", event.tool],
-  runtime_activity: () => ["Output"],
-  input_requested: (event) => [event.kind === "question" ? "Asked a question" : "Asked for permission"],
-  input_resolved: () => ["Got its answer"],
-  provider_waiting: (event) => [
-    "Waiting for its provider",
-    event.retry_at && `Until ${clock(event.retry_at)}`,
-  ],
-  session_started: (event) => [event.parent ? "Subagent started" : "Session started", event.cwd],
-  session_ended: (event) => ["Session ended", plain(event.outcome)],
-  todos_replaced: () => ["Todo list changed"],
-  member_joined: (event) => ["Joined the team", event.lead && "As its lead"],
-  member_left: () => ["Left the team"],
-  report: (event) => ["Sent a report", plain(event.state)],
-  nudge_requested: () => ["Nudge asked for", "By an operator"],
-  paused: (event) => ["Paused", event.until ? `Until ${clock(event.until)}` : "Until resumed"],
-};
+const shadowTag = (record) => record.shadow && ui.shadowTag();
 
-export function wordsOf(record) {
-  if (record.title) return [record.title, record.why];
-  return EVENTS[record.type]?.(record) ?? [plain(record.type)];
+/** The end of a list that shows `shown` of its `total` lines. While it is short of them, older ones load. */
+function ending(history, { total, shown, mayHaveOlder = history.hasOlder }, none, onMore) {
+  if (total > shown) {
+    const older = h("button.more", { type: "button", onclick: onMore }, "Show older");
+    return mayHaveOlder ? older : ui.showMore(total - shown, onMore);
+  }
+  if (mayHaveOlder) history.needOlder();
+  return mayHaveOlder ? ui.nothing(history.progress) : total === 0 && ui.nothing(none);
 }
-
-const shadowTag = (record) =>
-  record.shadow && ui.tag("Shadow", "shadow", "Recorded only: nothing was sent or halted.");
 
 const exactText = (record) =>
   record.text &&
   h("details.sent", h("summary", record.shadow ? "Text, not sent" : "Exact text"), h("pre", record.text));
 
-export function feed(team, records, view, redraw) {
+export function feed(team, history, view, redraw) {
+  const { records } = history;
   const deliveries = new Map(
     records.filter(({ type }) => type === "delivery").map((each) => [each.id, each]),
   );
@@ -63,7 +33,7 @@ export function feed(team, records, view, redraw) {
 
   const entry = (record) => {
     const delivery = deliveries.get(record.id);
-    const isMessage = record.text && !record.shadow;
+    const isMessage = record.text && record.id && !record.shadow;
     return h(
       "li",
       { key: record.seq, class: record.shadow ? "shadow" : record.tone },
@@ -87,43 +57,58 @@ export function feed(team, records, view, redraw) {
     h("div.toolbar", h("h2", "Nudges, reports and escalations")),
     h(
       "div.panel.feed",
-      news.length ? h("ol", news.slice(0, view.feedShown).map(entry)) : ui.nothing("None so far."),
-      ui.showMore(news.length - view.feedShown, () => redraw((view.feedShown += 100))),
+      { "data-scrolls": "feed" },
+      h("ol", news.slice(0, view.feedShown).map(entry)),
+      ending(history, { total: news.length, shown: view.feedShown }, "None so far.", () =>
+        redraw((view.feedShown += 100)),
+      ),
     ),
   );
 }
 
-export function eventLog(records, view, redraw) {
-  const listed = records.filter(({ type }) => view.withRoutine || !ROUTINE.has(type)).reverse();
-  const manySessions = new Set(records.map((record) => record.session).filter(Boolean)).size > 1;
-  view.logShown ??= 30;
+/** It keeps to the timeline's window, once the reader has zoomed or moved that. */
+export function eventLog(history, view, redraw) {
+  const [{ records }, [from, to]] = [history, view.window ?? [-Infinity, Infinity]];
+  const isListed = (record) =>
+    (view.withRoutine || !ROUTINE.has(record.type)) && timeOf(record) >= from && timeOf(record) <= to;
+  const listed = records.filter(isListed).reverse();
+  const shown = listed.slice(0, (view.logShown ??= 30));
+  const manySessions = new Set(shown.map((record) => record.session).filter(Boolean)).size > 1;
 
-  const line = (record) => {
-    const [title, detail] = wordsOf(record);
-    return h(
+  const line = (record) =>
+    h(
       "li",
       { key: record.seq },
-      h("time.dim", clock(record.received)),
+      h("time.dim", clock(timeOf(record))),
       h(
         "span.what",
         { title: record.type },
-        record.tone ? h("span.state", { class: record.tone }, title) : h("span.event", title),
+        record.tone ? h("span.state", { class: record.tone }, record.title) : h("span.event", record.title),
       ),
       h(
         "div.detail",
         shadowTag(record),
         " ",
-        detail,
+        [record.why, record.ends && `Until ${clock(record.ends)}`].filter(Boolean).join(". "),
         manySessions && record.session && h("code.dim", record.session),
         exactText(record),
       ),
     );
-  };
   const onchange = (event) => redraw((view.withRoutine = event.target.checked));
+  const mayHaveOlder = history.hasOlder && records[0].received > from;
   return ui.section(
     "Event log",
-    h("label.aside", h("input", { type: "checkbox", onchange }), "Show steps and tools"),
-    listed.length ? h("ol.log", listed.slice(0, view.logShown).map(line)) : ui.nothing("No events to show."),
-    ui.showMore(listed.length - view.logShown, () => redraw((view.logShown += 200))),
+    [
+      view.window && h("span.count", `${clock(from)} to ${clock(to)}`),
+      h(
+        "label.aside",
+        h("input", { type: "checkbox", checked: view.withRoutine || null, onchange }),
+        "Show steps and tools",
+      ),
+    ],
+    h("ol.log", shown.map(line)),
+    ending(history, { total: listed.length, shown: view.logShown, mayHaveOlder }, "No events to show.", () =>
+      redraw((view.logShown += 200)),
+    ),
   );
 }

@@ -1,18 +1,24 @@
 // Pairs a member's records into things to draw. Whether a turn is still open is the daemon's word, not ours.
 
-import { wordsOf } from "./records.js";
 import { timeOf } from "./time.js";
 
-const OUTCOME_TONES = {
-  completed: "good",
-  interrupted: "quiet",
-  rate_limited: "warn",
-  failed: "bad",
-  fatal: "bad",
-};
-const MARKED = new Set(["nudge", "notice", "trip", "escalate", "accept", "refuse"]);
+const MARKED = new Set([
+  "nudge",
+  "notice",
+  "warn",
+  "trip",
+  "escalate",
+  "accept",
+  "refuse",
+  "checked",
+  "news",
+]);
+const SIGNS_OF_LIFE = new Set(["turn_started", "step", "tool_started", "tool_finished", "runtime_activity"]);
 
-export function spansOf(records, sessions, now) {
+const wordsOf = ({ title, why }) => (why ? `${title}. ${why}` : title);
+
+/** A span that still goes on ends at `Infinity`. */
+export function spansOf(records, sessions, isQueued) {
   const known = new Map(sessions.map((session) => [session.id, session]));
   const subagents = new Set(
     [...sessions, ...records].filter((each) => each.parent).map((each) => each.session ?? each.id),
@@ -20,6 +26,7 @@ export function spansOf(records, sessions, now) {
   const rootId = sessions.find((session) => session.root)?.id ?? "main";
   const lanes = { turns: [], subagents: [], tools: [], waits: [], marks: [] };
   const tracks = new Map();
+  let queued; // An operator's nudge, which outlasts turns and sessions.
 
   for (const record of records) {
     const [id, at] = [record.session ?? rootId, timeOf(record)];
@@ -38,7 +45,7 @@ export function spansOf(records, sessions, now) {
       [...track.open.keys()].filter((name) => name.startsWith(prefix)).forEach(end);
     const beginTurn = () => begin("turn", subagents.has(id) ? "subagents" : "turns", "Turn", "good");
 
-    if (!record.title) end("provider");
+    if (SIGNS_OF_LIFE.has(record.type)) end("provider");
     if (record.type === "turn_started") track.announces = true;
     if (
       record.type === "turn_started" ||
@@ -54,22 +61,26 @@ export function spansOf(records, sessions, now) {
         end(`tool/${record.call}`);
         break;
       case "input_requested":
-        begin(`input/${record.request}`, "waits", `Waiting on a ${record.kind}`, "warn");
+        begin(`input/${record.request}`, "waits", record.wait, "warn");
         break;
       case "input_resolved":
         if (track.open.has(`input/${record.request}`) && record.request) end(`input/${record.request}`);
         else endAll("input/");
         break;
       case "provider_waiting":
-        begin("provider", "waits", "Waiting for its provider", "warn");
+        begin("provider", "waits", record.wait, "warn");
         break;
       case "turn_settled":
         beginTurn();
-        Object.assign(track.open.get("turn"), {
-          tone: OUTCOME_TONES[record.outcome],
-          label: `Turn, ${record.outcome.replace("_", "-")}`,
-        });
+        Object.assign(track.open.get("turn"), { tone: record.tone, label: wordsOf(record) });
         endAll();
+        if (record.wait) begin("provider", "waits", record.wait, record.tone);
+        break;
+      case "nudge_requested":
+        if (!queued) lanes.waits.push((queued = { from: at, to: at, label: record.wait, tone: record.tone }));
+        break;
+      case "nudge":
+        if (queued) [queued.to, queued] = [at, null];
         break;
       case "trip":
         if (record.shadow) break;
@@ -81,17 +92,17 @@ export function spansOf(records, sessions, now) {
       case "session_ended":
         endAll();
     }
-    if (MARKED.has(record.type))
-      lanes.marks.push({ at, record, label: wordsOf(record).filter(Boolean).join(". ") });
-    if (!record.title) track.last = at;
+    if (MARKED.has(record.type)) lanes.marks.push({ at, record, label: wordsOf(record) });
+    if (SIGNS_OF_LIFE.has(record.type)) track.last = at;
   }
   for (const [id, track] of tracks) {
     const session = known.get(id);
     for (const [name, span] of track.open) {
-      const goesOn = session?.turn_open || (session?.live && name.startsWith("input/"));
-      span.to = goesOn ? now : track.last;
+      const isWait = name === "provider" || name.startsWith("input/");
+      span.to = session?.turn_open || (session?.live && isWait) ? Infinity : Math.max(track.last, span.from);
     }
   }
+  if (queued && isQueued) queued.to = Infinity;
   return lanes;
 }
 

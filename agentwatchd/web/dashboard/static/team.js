@@ -1,8 +1,11 @@
 // A team: its members, and its board beside the feed of what was decided.
 
+import { attentionPanel } from "./attention.js";
 import { h } from "./dom.js";
 import * as ui from "./components.js";
+import { memberTable } from "./members.js";
 import { feed } from "./records.js";
+import { addTaskButton, taskButtons } from "./tasks.js";
 
 const COLUMNS = { pending: "Pending", in_progress: "In progress", review: "Review", done: "Done" };
 const REVIEWS = {
@@ -14,7 +17,7 @@ const REVIEWS = {
 const MOST_CARDS = 2000;
 const MOST_BLOCKERS = 3;
 
-export function teamPage({ parts, records, view, redraw, ask }) {
+export function teamPage({ parts, history, view, query, redraw, ask }) {
   const [team] = ui.teamsOf(parts);
   view.membersShown ??= 12;
   const rows = team.members.slice(0, view.membersShown).map((member) => [team, member]);
@@ -26,28 +29,24 @@ export function teamPage({ parts, records, view, redraw, ask }) {
         h(
           "div",
           h("div.titled", h("h1", team.team), ui.teamTags(team)),
-          h(
-            "p.dim",
-            `${ui.count(team.members.length, "member")} · ${ui.count(team.tasks, "task")}`,
-            team.source && ` · The board is a copy of ${team.source}`,
-          ),
+          h("p.dim", ui.teamFacts(team), team.source && ` · The board is a copy of ${team.source}`),
         ),
         h("div.buttons", ui.teamPauseButton(team)),
       ),
-      ui.attentionPanel([team], view, redraw),
+      attentionPanel([team], view, redraw),
       rows.length > 0 &&
         h(
           "section.panel",
           { "aria-label": "Members" },
-          ui.memberTable(rows),
+          memberTable(rows),
           ui.showMore(team.members.length - rows.length, () => redraw((view.membersShown += 100))),
         ),
-      h("div.beside", board(team, parts, ask), feed(team, records, view, redraw)),
+      h("div.beside", board(team, parts, query, ask), feed(team, history, view, redraw)),
     ],
   };
 }
 
-function board(team, parts, ask) {
+function board(team, parts, query, ask) {
   const column = ([name, title]) => {
     const { count, cards } = parts.get(`column/${name}`);
     const more = () => ask({ cards: Math.min(cards.length + 100, MOST_CARDS) });
@@ -57,8 +56,8 @@ function board(team, parts, ask) {
       h("h3", title, h("span.count", ui.number(count))),
       h(
         "ul",
-        { tabindex: cards.length ? 0 : null, "aria-label": `${title} tasks` },
-        cards.map((id) => card(parts.get(`card/${id}`))),
+        { tabindex: cards.length ? 0 : null, "aria-label": `${title} tasks`, "data-scrolls": name },
+        cards.map((id) => card(team, parts.get(`card/${id}`))),
         count > cards.length &&
           h(
             "li",
@@ -75,24 +74,31 @@ function board(team, parts, ask) {
     h(
       "div.toolbar",
       h("h2", "Board"),
-      team.tasks > 0 && ui.searchBox("Find a task or owner", (search) => ask({ search })),
+      h(
+        "div.buttons",
+        team.tasks > 0 && ui.searchBox("Find a task or owner", query.search, (search) => ask({ search })),
+        !team.source && addTaskButton(team),
+      ),
     ),
+    holdUps(parts.get("hold_ups")),
     team.tasks
-      ? h("div.board", Object.entries(COLUMNS).map(column))
-      : h(
-          "div.panel",
-          ui.nothing([
-            "No tasks. ",
-            h("code", "agentwatchd task add"),
-            " puts one here; a member’s own todo list is on its page.",
-          ]),
-        ),
+      ? h("div.board", { "data-scrolls": "board" }, Object.entries(COLUMNS).map(column))
+      : h("div.panel", ui.nothing("No tasks. A member’s own todo list is on its page.")),
   );
 }
 
-function card(task) {
+const holdUps = (worst) =>
+  worst.length > 0 &&
+  h(
+    "ul.panel.hold-ups",
+    { "aria-label": "What holds the team up" },
+    worst.map(({ task, text, subject }) => h("li", { key: task }, h("b", text), " ", h("bdi.dim", subject))),
+  );
+
+function card(team, task) {
   const [reviewText, reviewTone] = REVIEWS[task.review?.state] ?? [];
-  const holder = task.held_up_by;
+  const holder = ({ task, member }) => `#${task}${member ? ` (${member})` : ""}`;
+  const waitsDirectly = task.blocked_by.every((id) => task.holders.some((each) => each.task === id));
   const mark = (tone, ...text) => h("p.mark", { class: tone }, text);
   return h(
     "li.card",
@@ -103,30 +109,26 @@ function card(task) {
       h("bdi.id", `#${task.id}`),
       task.owner ? h("bdi.owner", task.owner) : h("span.dim", "No owner"),
     ),
-    task.stalled && mark("warn", h("bdi", task.stalled), " has stalled"),
+    task.stalled && mark("warn", h("bdi", task.stalled.member), `: ${task.stalled.status}`),
     task.stuck && mark("bad", h("b", "Stuck: "), task.stuck),
     task.review && mark(reviewTone, reviewText, " ", h("bdi", task.review.reviewer || "a reviewer")),
     task.needs_clarification && mark("warn", `Needs the ${task.needs_clarification}’s answer`),
     task.blocked_by.length > 0 &&
       mark(
         "quiet",
-        `Blocked by ${ids(task.blocked_by)}`,
-        holder?.member && [
-          !task.blocked_by.includes(holder.task) && ` → #${holder.task}`,
-          " (",
-          h("bdi", holder.member),
-          ")",
-        ],
+        waitsDirectly && task.holders.length === task.blocked_by.length
+          ? `Blocked by ${listed(task.holders.map(holder))}`
+          : `Blocked by ${ids(task.blocked_by)}; held up by ${listed(task.holders.map(holder))}`,
       ),
     task.missing.length > 0 && mark("bad", `Blocked by ${ids(task.missing)}, not on the board`),
     task.note && !task.finished && h("p.note", { title: task.note, dir: "auto" }, task.note),
+    !task.finished && !team.source && taskButtons(team, task),
   );
 }
 
-function ids(list) {
-  const named = list
-    .slice(0, MOST_BLOCKERS)
-    .map((id) => `#${id}`)
-    .join(", ");
-  return list.length > MOST_BLOCKERS ? `${named} and ${list.length - MOST_BLOCKERS} more` : named;
+const ids = (list) => listed(list.map((id) => `#${id}`));
+
+function listed(names) {
+  const named = names.slice(0, MOST_BLOCKERS).join(", ");
+  return names.length > MOST_BLOCKERS ? `${named} and ${names.length - MOST_BLOCKERS} more` : named;
 }
