@@ -83,7 +83,7 @@ def make_app(only: str | None = None) -> typer.Typer:
                 if isinstance(command, typer.Typer):
                     app.add_typer(command, name=name, rich_help_panel=heading)
                 else:
-                    app.command(name, rich_help_panel=heading)(command)
+                    app.command(name, cls=getattr(command, "parser", None), rich_help_panel=heading)(command)
     return app
 
 

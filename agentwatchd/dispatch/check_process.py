@@ -36,11 +36,14 @@ class CheckResult:
     seconds: float = 0
     output: str = field(default="", repr=False)  # Its end. For the agent alone: never journalled or logged.
 
+    @property
+    def failure(self) -> str:
+        return "was killed at its time limit" if self.exit_code is None else f"exited with {self.exit_code}"
+
     def for_agent(self) -> str:
         """How it failed, to follow the text of a nudge."""
-        how = "was killed at its time limit" if self.exit_code is None else f"exited with {self.exit_code}"
         ending = f", and its output ended: {json.dumps(self.output, ensure_ascii=False)}"
-        return f" The check {how}{ending if self.output else '.'}"
+        return f" The check {self.failure}{ending if self.output else '.'}"
 
 
 @dataclass

@@ -11,7 +11,7 @@
         kept = job.line(Grammar(flags="--print --continue")).without("--continue --resume")
         return job.with_arguments(*kept, f"--resume={session}", prompt)
 
-After a provider's error or a failed check, `run` launches what `resume` gives, with no standard input.
+After a provider's error or a failed check, `run` launches what `resume` gives.
 
 A launcher writes only under `job.scratch`, puts no token in a command line, and raises `UserError` for a
 command that it cannot supervise or resume. `run` does the rest: it sets AGENTWATCHD_RUN and
@@ -25,6 +25,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from signal import Signals
+from typing import Any
 
 from agentwatchd.connect.recipe import Site
 from agentwatchd.hosts.command_line import CommandLine, Grammar
@@ -54,6 +55,8 @@ class Job:
     """The host reaches this daemon, but was connected for other projects only."""
     names_host: bool = True
     """The command names the host's program or package. A wrapper script may add any arguments."""
+    input: str = ""
+    """The standard input of a job that resumes a session."""
 
     @property
     def arguments(self) -> Sequence[str]:
@@ -92,9 +95,13 @@ class Launch:
     """For a host that no hook can halt: sent to the child's process tree on a trip, before SIGKILL."""
     halt_after_steps: int = 0
     """Where hooks halt most loops: how many more steps a tripped session may take before that signal."""
+    exit_hook: str | None = None
+    """For a host that fires no hook as it exits: the event that `run` sends its adapter in its place."""
+    repeat: Job | None = None
+    """If it forgets a prompt whose first model call fails: the job that gives it again."""
     prints_at_end: bool = False
     """Its standard output is one result. `run` holds that back, since a resumed run has another."""
     result_types: tuple[str, ...] = ()
     """Where its standard output is a stream of JSON lines: each `type` that is a result, to hold likewise."""
-    answer_before: Callable[[Path, str], str | None] | None = None
-    """If it prints only its last answer: given its transcript and a nudge's mark, the answer before that."""
+    answer_in: Callable[[dict[str, Any]], str] | None = None
+    """If it prints only its last answer: the answer in a row of its transcript, to show the others."""

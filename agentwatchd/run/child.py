@@ -11,13 +11,16 @@ import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from signal import SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, Signals
+from typing import TypeVar
 
 import psutil
 
 from agentwatchd.errors import UserError
 
+T = TypeVar("T")
 STOP_SIGNALS = {SIGHUP, SIGINT, SIGQUIT, SIGTERM}
 GRACE = 5.0  # Between the signal that halts a run and SIGKILL.
 _DYING = 2.0  # How long a process may take to go after SIGKILL.
@@ -34,7 +37,7 @@ class Child:
 
     def __init__(self) -> None:
         self.pid = 0
-        self.stopped_by_user = False
+        self.stopped_by = 0  # The signal by which the user asked `run` to stop.
         self._has_own_group = not _can_read_processes()
         wanted = (*STOP_SIGNALS, SIGUSR1, SIGUSR2)
         self._passed = {each for each in wanted if signal.getsignal(each) != signal.SIG_IGN}  # As by nohup.
@@ -44,14 +47,22 @@ class Child:
     def pending_stop(self) -> Signals | None:
         return min(map(Signals, signal.sigpending() & self._passed & STOP_SIGNALS), default=None)
 
-    def start(self, command: Sequence[str], env: Mapping[str, str]) -> None:
+    def unblock_signals(self) -> None:
+        """For a new process, before it runs its program."""
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+
+    def start(
+        self, command: Sequence[str], env: Mapping[str, str], stdin: int | None, stdout: int | None
+    ) -> None:
         try:  # Not posix_spawn, which in conda-forge's Python cannot start a session.
             self._process = subprocess.Popen(
                 command,
                 env=env,
+                stdin=stdin,
+                stdout=stdout,
                 close_fds=False,
                 start_new_session=self._has_own_group,
-                preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, self._mask),
+                preexec_fn=self.unblock_signals,
             )
         except OSError as error:
             raise CannotStart(command[0], error) from None
@@ -65,13 +76,25 @@ class Child:
                 if (code := self._process.poll()) is not None:
                     break
                 continue
-            self.stopped_by_user |= number in STOP_SIGNALS
+            if number in STOP_SIGNALS:
+                self.stopped_by = number
             if self._has_own_group:
                 _send(number, {-self.pid if was_typed else self.pid})
             elif not was_typed:  # A second Ctrl-C makes most hosts skip their clean-up.
                 _send(number, {self.pid})
         self.pid = 0
         return code
+
+    def meanwhile(self, work: Callable[[], T], stop: Callable[[], None]) -> T:
+        """Do work between two of its starts. A signal to stop calls `stop`, which must end that work."""
+        with ThreadPoolExecutor(1) as pool:
+            future = pool.submit(work)
+            future.add_done_callback(lambda _: os.kill(os.getpid(), SIGCHLD))
+            while not future.done():
+                if (number := _next_signal({*self._passed, SIGCHLD})[0]) in STOP_SIGNALS:
+                    self.stopped_by = number
+                    stop()
+            return future.result()
 
     def halt(self, first: Signals) -> str | None:
         """End it with all that it started, since npm's launchers pass no signal on. Returns any doubt."""

@@ -78,7 +78,7 @@ class Scratch:
 
 
 def _private_config(settings: Settings) -> dict[str, Any]:
-    kept = {"listen", "state_dir", "mode", "policy", "limits", "alerts", "teams"}
+    kept = {"listen", "state_dir", "mode", "policy", "limits", "alerts", "teams", "directories"}
     config = settings.model_dump(mode="json", include=kept, exclude_unset=True, exclude_none=True)
     config.setdefault("alerts", {})["urls"] = [url.get_secret_value() for url in settings.alerts.urls]
     for team in config.get("teams", {}).values():

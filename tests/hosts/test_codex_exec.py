@@ -8,7 +8,8 @@ from tests.hosts.harness.codex import CODE_MODE_MODEL, REPORT, script_code_mode
 from tests.hosts.harness.script import Call, Hang, Shell, Todos, by_prompt, steps
 from tests.support.daemon import DaemonProcess
 
-STALL = steps(Todos({"Write it": "in_progress"}), "Stopping early.")
+HALFWAY = "Step one is done. Now I will do step two."
+STALL = steps(Todos({"Write it": "in_progress"}), HALFWAY)
 TRIPPED, UNFINISHED = 90, 91
 
 
@@ -79,8 +80,9 @@ def test_parallel_calls_and_a_subagent_are_work(daemon, sandbox, model, codex):
     [root, child] = daemon.records("session_started")
     assert child["parent"] == root["session"]
     assert len(daemon.records("tool_finished", tool="Bash", session=root["session"])) == 40
-    told = [each["type"] for each in daemon.records(session=child["session"]) if each["type"] != "stall"]
-    assert told[1:] == [
+    told = [each["type"] for each in daemon.records(session=child["session"])]
+    assert told.count("usage") == 2
+    assert [each for each in told[1:] if each not in ("stall", "usage")] == [
         "turn_started",
         "step",
         "tool_started",
@@ -95,7 +97,7 @@ def test_outside_run_it_is_observed_and_never_nudged(daemon, sandbox, model, cod
     sandbox.run("agentwatchd", "connect", "codex", "--yes")
     codex.trust_hooks()
     model.script = by_prompt({"[agentwatchd": REPORT, "start": STALL, "hang": Hang()})
-    assert sandbox.run(*codex.headless("start")).output == "Stopping early.\n"
+    assert sandbox.run(*codex.headless("start")).output == f"{HALFWAY}\n"
     assert daemon.records("todos_replaced") and daemon.records("session_ended")
     assert not daemon.records("nudge")
 
@@ -116,7 +118,7 @@ def test_outside_run_a_killed_process_is_lost(daemon, sandbox, model, codex):
     model.script = Hang()
     hanging = sandbox.start(*codex.headless("hang"))
     thread = model.wait_for("hang").session
-    daemon.wait_for_record("step", session=thread)
+    daemon.wait_for_record("turn_started", session=thread)
     hanging.stop(signal.SIGKILL)
     assert daemon.wait_for_record("session_ended", session=thread)["outcome"] == "lost"
 

@@ -27,10 +27,10 @@ def todo(status):
     fire("AfterTool", tool_name="write_todos", tool_response={"returnDisplay": shown})
 
 
-def stop():
+def stop(words="Step one is done. Now I will do step two."):
     """Ends the turn, and returns how many nudges that took."""
     nudges = 0
-    while fire("AfterAgent"):
+    while fire("AfterAgent", prompt_response=words):
         nudges += 1
     return nudges
 

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from agentwatchd.hosts.launcher import Launch
-from agentwatchd.run.supervise import TRIPPED, _Halter, _verdict
+from agentwatchd.run.halting import Halter
+from agentwatchd.run.verdict import halted_session
 from agentwatchd.run.watch import Watch
 
 MEMBER = {"team": "shop", "member": "ana"}
@@ -35,7 +36,7 @@ def test_a_run_that_a_person_lets_go_on_is_not_signalled(after_the_trip, signall
     pages, signals = iter([{"last_seq": 0}, page]), []
     watch = Watch("r1", SimpleNamespace(get=lambda _path: next(pages)))
     watch.catch_up()
-    halter = _Halter(SimpleNamespace(pid=1, halt=signals.append), Launch([], {}, SIGINT, halt_after_steps=3))
+    halter = Halter(SimpleNamespace(pid=1, halt=signals.append), Launch([], {}, SIGINT, halt_after_steps=3))
     halter.consider(*watch.sessions)
     assert signals == [SIGINT] * signalled
-    assert _verdict(0, watch.sessions, [], halter.halted) == (TRIPPED if signalled else 0)
+    assert (halted_session(watch.sessions, halter.halted) is not None) == signalled

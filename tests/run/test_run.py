@@ -88,10 +88,11 @@ def test_streams_and_exit_code_pass_through(user, daemon):
 
 
 def test_finished_work_exits_with_0_and_unfinished_with_91(user, daemon):
-    assert user.run("todo('pending'); fire('AfterAgent'); todo('completed'); print(stop())") == (0, "0\n", "")
+    assert user.run("todo('pending'); todo('completed'); print(stop('All done.'))") == (0, "0\n", "")
     code, output, errors = user.run("todo('pending'); print(stop())")
     assert (code, output) == (91, "4\n")
     assert errors.endswith('left work unfinished: "Écrire"\n')
+    assert errors.count("agentwatchd: nudging") == 4
 
 
 def test_a_trip_outranks_the_childs_code_and_is_not_another_runs(user, daemon):
@@ -113,9 +114,9 @@ def test_shadow_mode_changes_nothing(user):
 def test_as_takes_a_members_tasks_unless_someone_else_is_that_member(user, daemon):
     task = {"id": "1", "subject": "Ship", "status": "pending", "owner": "Аня"}
     daemon.post({"type": "task_updated", "team": "shop", "task": task})
-    first = user.start("wait(); print(stop())", "--as", "shop/Аня")
+    first = user.start("wait(); print(stop('All done.'))", "--as", "shop/Аня")
     first.stdout.readline()
-    code, _, errors = user.run("stop()", "--as", "shop/Аня")
+    code, _, errors = user.run("stop('All done.')", "--as", "shop/Аня")
     assert code == 0
     assert "shop/Аня already had a live session" in errors
     user.release()
@@ -124,7 +125,7 @@ def test_as_takes_a_members_tasks_unless_someone_else_is_that_member(user, daemo
 
 def test_a_members_next_run_does_not_inherit_a_todo_list(user, daemon):
     assert user.run("todo('pending')", "--as", "shop/ana")[0] == 91
-    assert user.run("print(stop())", "--as", "shop/ana") == (0, "0\n", "")
+    assert user.run("print(stop('All done.'))", "--as", "shop/ana") == (0, "0\n", "")
 
 
 def test_a_private_daemon_has_the_users_policy_and_sends_their_alerts(user, receiver):
@@ -214,6 +215,18 @@ def test_no_token_is_in_a_command_line_and_the_operators_is_withheld(user, daemo
     assert daemon.host_token not in (child / "cmdline").read_text()
 
 
+def test_a_run_that_the_daemon_refuses_says_so_and_the_next_gets_a_private_one(user):
+    user.configure(limits={"teams": 1})
+    with user.daemon as daemon:
+        daemon.post({"type": "turn_started", "team": "busy", "member": "ana"})
+        code, _, errors = user.run("fire('BeforeModel')")
+        assert code == 92
+        assert "reached limits.teams and refused this run" in errors
+        code, _, errors = user.run("spin()")
+        assert code == 90
+        assert "this run gets a private daemon" in errors
+
+
 def test_a_wrapper_that_starts_no_session_is_told_so(user, daemon):
     result = daemon.cli("run", "--host", "gemini", "--", "true")
     assert (result.returncode, result.stdout) == (0, "")
@@ -223,6 +236,8 @@ def test_a_wrapper_that_starts_no_session_is_told_so(user, daemon):
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [
+        (["claude", "-p", "hi"], 2, "Put -- before"),
+        (["--max-cost", "free", "--", "gemini"], 125, "--max-cost"),
         (["--", "make"], 125, "add --host"),
         (["--host", "emacs", "--", "true"], 125, "--host must be one of"),
         (["--as", "nobody", "--", "gemini"], 125, "is not TEAM/MEMBER"),

@@ -1,6 +1,7 @@
 """`opencode run`: the plugin is named in the settings that OpenCode takes from its environment."""
 
 import json
+from dataclasses import replace
 
 from agentwatchd.connect import jsonc
 from agentwatchd.errors import UserError
@@ -43,4 +44,5 @@ def launch(job: Job) -> Launch:
 
 def resume(job: Job, session: str, prompt: str) -> Job:
     kept = job.line(_GRAMMAR).without("-c --continue -s --session --fork --command -f --file --title")
-    return job.with_arguments("run", f"--session={session}", prompt, *kept)
+    # As an argument, the prompt would be put in quotes, and so not be known for ours.
+    return replace(job.with_arguments("run", f"--session={session}", *kept), input=prompt)

@@ -1,0 +1,110 @@
+"""What `run` writes: the command's one result on standard output, and all else on standard error."""
+
+import os
+import select
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from agentwatchd.core.model.names import printable
+from agentwatchd.hosts.launcher import Launch
+from agentwatchd.sessions.files.transcripts import rows_of
+
+_STDOUT, _STDERR = 1, 2
+
+
+def say(message: str, quoting: str = "") -> None:
+    lines = [f"agentwatchd: {message}", *quoting.splitlines()]
+    with suppress(OSError):  # A closed pipe must not change the exit code.
+        _write(_STDERR, "".join(f"{_shown(line)}\n" for line in lines).encode(errors="replace"))
+
+
+class Output:
+    """Holds a result back until it is known to be the last. All other output passes at once."""
+
+    def __init__(self, launch: Launch, may_resume: bool) -> None:
+        self._launch, self._held = launch, b""
+        has_result = launch.prints_at_end or bool(launch.result_types)
+        self._holds = may_resume and has_result and not os.isatty(_STDOUT)
+
+    @contextmanager
+    def capture(self) -> Iterator[int | None]:
+        """Gives one process its standard output; None for ours. Leave once that process has exited."""
+        if not self._holds:
+            yield None
+            return
+        (source, sink), (exited, on_exit), result = os.pipe(), os.pipe(), bytearray()
+        pump = threading.Thread(target=self._pump, args=(source, exited, result), daemon=True)
+        pump.start()
+        try:
+            yield sink
+        finally:
+            os.close(sink)
+            os.close(on_exit)
+            pump.join()
+        if result and self._held:
+            say("its result before it was resumed:", self._held.decode(errors="replace"))
+        self._held = bytes(result) or self._held
+
+    def release(self) -> None:
+        with suppress(OSError):
+            _write(_STDOUT, self._held)
+
+    def _pump(self, source: int, exited: int, result: bytearray) -> None:
+        with suppress(OSError):  # If our reader has left, closing the pipe tells the command so.
+            for line in _lines(source, exited):
+                if self._is_result(line):
+                    result += line
+                else:
+                    _write(_STDOUT, line)
+        os.close(source)
+        os.close(exited)
+
+    def _is_result(self, line: bytes) -> bool:
+        types = self._launch.result_types
+        return not types or any(row.get("type") in types for row in rows_of(line))
+
+
+def answers_before(
+    marks: Sequence[str], transcript: Path, answer_in: Callable[[dict[str, Any]], str]
+) -> Iterator[str]:
+    """What the agent had last said when each of the nudges with these marks came."""
+    awaited, answer = [mark.encode() for mark in marks], ""
+    with suppress(OSError), transcript.open("rb") as lines:
+        for line in lines:
+            if any(mark in line for mark in awaited):
+                awaited = [mark for mark in awaited if mark not in line]
+                yield from [answer] * bool(answer)
+                answer = ""
+            elif awaited:
+                with suppress(LookupError, TypeError, AttributeError):
+                    answer = "".join(map(answer_in, rows_of(line))) or answer
+
+
+def _lines(source: int, exited: int) -> Iterator[bytes]:
+    """Until the command has exited and nothing is left, since what it left running may keep the pipe open."""
+    pending = bytearray()
+    while source in select.select([source, exited], [], [])[0] and (chunk := os.read(source, 65536)):
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield bytes(pending + end + b"\n")
+            pending.clear()
+        pending += rest
+    if pending:
+        yield bytes(pending)
+
+
+def _shown(line: str) -> str:
+    return "\t".join(map(printable, line.split("\t")))
+
+
+def _write(descriptor: int, content: bytes) -> None:
+    """All of it, though a host that shares the stream may have left it non-blocking."""
+    rest = memoryview(content)
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:
+            select.select([], [descriptor], [])
