@@ -187,6 +187,12 @@ def next_step(session: SessionView) -> Iterator[seen.Observation]:
     yield seen.Step()
 
 
+def missing_start(session: SessionView, call: str, tool: str) -> Iterator[seen.CallStarted]:
+    """For a quick tool, whose start has no hook. Without one, a slow model would pass for a wait."""
+    if session.turn_open and call not in session.calls:
+        yield seen.CallStarted(call, tool)
+
+
 def dialog(session: SessionView, kind: seen.InputKind) -> Iterator[seen.Observation]:
     # A headless host refuses at once; and this hook is not awaited, so it can come after Esc.
     if not (session.headless or session.interrupted):

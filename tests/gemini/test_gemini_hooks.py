@@ -49,6 +49,14 @@ def test_a_call_that_is_refused_again_and_again_is_a_loop(fire):
     assert "repetition" in reply["stopReason"]
 
 
+def test_a_slow_model_does_not_make_a_loop_of_reads_a_wait(fire):
+    start = time.time() - 500
+    for n in range(13):
+        fire("BeforeModel", start + 30 * n)
+        reply = fire("AfterTool", start + 30 * n + 25, tool_name="read_file", tool_input={"file_path": "a"})
+    assert "repetition" in reply["stopReason"]
+
+
 def test_the_agenda_has_open_and_blocked_items_but_not_a_subagents(fire):
     fire("AfterTool", **todos("completed", "cancelled", "blocked", "in_progress"))
     fire("BeforeTool", tool_name="invoke_agent")

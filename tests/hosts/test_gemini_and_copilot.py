@@ -115,7 +115,7 @@ def test_connected_stall_nudge_report_doctor_and_disconnect(sandbox, model, host
 
 
 def test_an_agent_that_ignores_nudges_exits_as_unfinished(sandbox, model, host, daemon):
-    model.script = by_prompt({NUDGE: "Noted.", "start": STALL})
+    model.script = by_prompt({NUDGE: HALFWAY, "start": STALL})
     connect(sandbox, host, "--project")
     elsewhere = sandbox.project.with_name("elsewhere")
     elsewhere.mkdir()
@@ -297,7 +297,7 @@ def test_copilot_in_a_loop_of_writes_is_halted_by_hooks(sandbox, model, copilot,
 def test_gemini_3_keeps_its_agenda_in_the_tracker(sandbox, model, gemini):
     gemini.configure(model={"name": "gemini-3-pro-preview"})
     create = Call("tracker_create_task", title="Write the parser", description="All of it", type="task")
-    model.script = by_prompt({NUDGE: "Noted.", "start": steps(create, HALFWAY)})
+    model.script = by_prompt({NUDGE: HALFWAY, "start": steps(create, HALFWAY)})
     assert supervised(sandbox, gemini.headless("start", mode="default")).returncode == 91
     assert "Write the parser" in nudges_seen(model)[0].prompt
 

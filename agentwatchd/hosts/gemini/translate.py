@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from agentwatchd.core.model.decisions import Halt, Nudge, Warn
+from agentwatchd.hosts.gemini.spec import QUICK_TOOLS
 from agentwatchd.hosts.gemini.transcript import last_words, unannounced_end, was_sent_back
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
-from agentwatchd.sessions.bare_hooks import BareHook, dialog, next_step, warning_context
+from agentwatchd.sessions.bare_hooks import BareHook, dialog, missing_start, next_step, warning_context
 from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.view import SessionView
 
@@ -63,7 +64,10 @@ def translate(
                 yield from _todos(hook.tool_name, hook.tool_response)
                 yield from _mode(hook)
             yield seen.DialogClosed()
-            yield _finished(hook, call_id(hook.tool_name, hook.tool_input))
+            call = call_id(hook.tool_name, hook.tool_input)
+            if hook.tool_name in QUICK_TOOLS:
+                yield from missing_start(session, call, hook.tool_name)
+            yield _finished(hook, call)
         case "Notification" if hook.notification_type == "ToolPermission":
             asking = any(call.startswith("ask_user:") for call in session.calls)
             yield from dialog(session, "question" if asking else "permission")

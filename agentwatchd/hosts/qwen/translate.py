@@ -13,9 +13,10 @@ from pydantic import BaseModel
 from agentwatchd.core.model.decisions import Halt, Nudge, Warn
 from agentwatchd.core.model.events import ProcessId
 from agentwatchd.core.model.names import Name
+from agentwatchd.hosts.qwen.spec import QUICK_TOOLS
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
-from agentwatchd.sessions.bare_hooks import BareHook, dialog, next_step, warning_context
+from agentwatchd.sessions.bare_hooks import BareHook, dialog, missing_start, next_step, warning_context
 from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.view import SessionView
 
@@ -142,6 +143,8 @@ def _call(hook: QwenHook, call: str, session: SessionView) -> Iterator[seen.Obse
         yield seen.DialogClosed()
         yield seen.CallStarted(call, hook.tool_name)
         return
+    if hook.tool_name in QUICK_TOOLS:
+        yield from missing_start(session, call, hook.tool_name)
     if not delegating:
         yield from _mode(hook.permission_mode)
     match hook.tool_input:
