@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.conformance.drivers import every_host, hosts_with_a_terminal, hosts_with_usage
+from tests.conformance.drivers import every_host, hosts_with_a_terminal
 from tests.conformance.drivers.base import HALFWAY
 
 OFFER = "The parser is written. Shall I continue with the tests?"
@@ -80,7 +80,7 @@ def test_an_agent_that_was_told_to_stop_is_held_until_the_next_prompt(quick):
     quick.wait_for_decision("nudge")
 
 
-@hosts_with_usage
+@hosts_with_a_terminal
 def test_plan_mode_holds_even_a_pushed_session(session):
     session.finish_a_turn()
     keep_going(session)

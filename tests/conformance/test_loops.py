@@ -1,9 +1,10 @@
 """Loops that hide behind noise are caught, and honest waiting is not."""
 
-from tests.conformance.drivers import hosts_with_usage
+from tests.conformance.drivers import every_host
+from tests.support.waiting import wait_for
 
 
-@hosts_with_usage
+@every_host
 def test_times_and_process_ids_do_not_hide_a_loop(session):
     session.prompt()
     for n in range(14):
@@ -11,7 +12,7 @@ def test_times_and_process_ids_do_not_hide_a_loop(session):
     assert session.wait_for("trip")["reason"] == "repetition"
 
 
-@hosts_with_usage
+@every_host
 def test_a_rising_count_and_a_poll_that_sleeps_are_no_loop(session):
     session.prompt()
     for _ in range(14):
@@ -22,17 +23,19 @@ def test_a_rising_count_and_a_poll_that_sleeps_are_no_loop(session):
     assert not session.records("trip") and not session.records("warn")
 
 
-@hosts_with_usage
+@every_host
 def test_an_agent_is_warned_once_and_not_halted_if_it_heeds_that(session):
     session.prompt()
-    [warning] = filter(None, [session.tool("sh ci.sh", output="pending") for _ in range(11)])
+    for _ in range(11):
+        session.tool("sh ci.sh", output="pending")
+    [warning] = wait_for(lambda: session.warnings, what="a warning")
     assert "sleep" in warning
     for _ in range(5):
         session.tool("sleep 10; sh ci.sh", output="pending")
     assert not session.records("trip")
 
 
-@hosts_with_usage
+@every_host
 def test_calls_that_fail_alike_are_escalated_whatever_their_input(session):
     session.prompt()
     for n in range(15):

@@ -1,6 +1,6 @@
 """Each model call is counted once, and a cap halts."""
 
-from tests.conformance.drivers import hosts_with_usage
+from tests.conformance.drivers import every_host
 
 
 def spent(session):
@@ -12,7 +12,7 @@ def work(session, tokens):
     session.tool(f"echo {tokens}")
 
 
-@hosts_with_usage
+@every_host
 def test_usage_is_counted_once_although_the_daemon_restarts(session, daemon):
     session.prompt()
     work(session, 100)
@@ -29,7 +29,7 @@ def test_usage_is_counted_once_although_the_daemon_restarts(session, daemon):
     assert spent(session) == [100, 200, 300]
 
 
-@hosts_with_usage
+@every_host
 def test_a_cap_halts_in_mid_turn(session, daemon):
     session.prompt()
     seat = {key: session.member()[key] for key in ("team", "member")}

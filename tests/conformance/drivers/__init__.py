@@ -23,4 +23,3 @@ def _hosts(drivers):
 every_host = _hosts(DRIVERS)
 hosts_with_a_terminal = _hosts([driver for driver in DRIVERS if driver.has_terminal])
 hosts_with_hooks = _hosts([driver for driver in DRIVERS if HOSTS[driver.host].hooks])
-hosts_with_usage = _hosts([driver for driver in DRIVERS if hasattr(driver, "spend")])

@@ -26,20 +26,16 @@ def append(path, *rows):
         file.write("".join(json.dumps(row) + "\n" for row in rows))
 
 
-def added_context(reply):
-    return reply.get("hookSpecificOutput", {}).get("additionalContext")
-
-
 class Driver:
     """One process of a host, with one session, as the daemon sees it. Each host's driver adds:
 
     start(resumed)       the session opens
     prompt(text)         a turn begins; gives the daemon's answer
     tool(command, ...)   one model step with a shell call; `output` is its result, `saying` the model's words
-                         and `failed` says that it exits with 1; gives the warning that the model would read
+                         and `failed` says that it exits with 1
     todos({title: status})
     spend(tokens)        a model call with that much input and no output, told as often as the host tells it
-    plan()               the person switches to plan mode
+    plan()               the person switches to plan mode, if it has a terminal
     stop(words)          the turn ends; gives the nudge that the host would go on with, or None
     fail(status)         the turn ends on the provider's HTTP error
     escape()             the person interrupts the turn
@@ -59,6 +55,7 @@ class Driver:
         self.at_terminal = self.has_terminal and not run
         self.home = daemon.folder / f".{self.host}"
         self.cwd = cwd
+        self.warnings = []  # What the model was shown in mid-turn.
         self.cleanup = ExitStack()
         self.process = self._spawn()
 
@@ -163,7 +160,12 @@ class HookedDriver(Driver):
         reply = self.daemon.http.post(**(request := self.request(event, **fields)))
         self.sent.append(json.loads(request["content"]) | {"at": time.time()})
         assert reply.is_success, reply.text
+        if "Tool" in event and (warning := self.added_context(reply.json())):
+            self.warnings.append(warning)
         return reply.json()
+
+    def added_context(self, reply):
+        return reply.get("hookSpecificOutput", {}).get("additionalContext")
 
     def start(self, resumed=False):
         self.hook("SessionStart", source="resume" if resumed else "startup")
@@ -174,9 +176,10 @@ class HookedDriver(Driver):
     def goodbye(self):
         self.hook("SessionEnd", reason="other")
 
-    def call(self, tool, given, result):
+    def call(self, tool, given, result, meanwhile=lambda _call: None):
         """The two hooks around a call, in the form that several hosts have from Claude Code."""
         call = {"tool_name": tool, "tool_input": given, "tool_use_id": f"call_{uuid.uuid4().hex}"}
         self.hook("PreToolUse", **call)
-        self.last_reply = self.hook("PostToolUse", **call, tool_response=result)
+        meanwhile(call)
+        self.hook("PostToolUse", **call, tool_response=result)
         return call

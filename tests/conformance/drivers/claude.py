@@ -12,6 +12,7 @@ ERRORS = {401: "authentication_failed", 402: "billing_error", 429: "rate_limit"}
 class Claude(HookedDriver):
     host = "claude"
     run_refuses_terminal = True
+    _mode = "default"
 
     @classmethod
     def connection(cls, home):
@@ -26,7 +27,7 @@ class Claude(HookedDriver):
         return self.home / "sessions" / f"{self.process.pid}.json"
 
     def common_fields(self):
-        return {"transcript_path": str(self.transcript), "permission_mode": "default"}
+        return {"transcript_path": str(self.transcript), "permission_mode": self._mode}
 
     def _show(self, status, **fields):
         self._status |= {"status": status, "statusUpdatedAt": time.time() * 1000, **fields}
@@ -50,8 +51,21 @@ class Claude(HookedDriver):
         self._write("assistant", saying, stop_reason="tool_use")
         self.hook("PostToolBatch", tool_calls=[self.call(tool, given, result)])
 
-    def tool(self, command="ls", output="", saying=""):
-        self._step("Bash", {"command": command}, {"stdout": output}, saying)
+    def tool(self, command="ls", output="", saying="", failed=False):
+        if not failed:
+            return self._step("Bash", {"command": command}, {"stdout": output}, saying)
+        call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": uuid.uuid4().hex}
+        self.hook("PreToolUse", **call)
+        self.hook("PostToolUseFailure", **call, error=f"Exit code 1\n{output}")
+        return self.hook("PostToolBatch", tool_calls=[call])
+
+    def spend(self, tokens):
+        reply = {"id": f"msg_{uuid.uuid4().hex}", "model": "claude-sonnet-4-5", "stop_reason": "tool_use"}
+        for block in ("Thinking", "Words"):
+            self._write("assistant", block, **reply, usage={"input_tokens": tokens})
+
+    def plan(self):
+        self._mode = "plan"
 
     def todos(self, statuses):
         items = [{"content": title, "status": status} for title, status in statuses.items()]

@@ -22,6 +22,9 @@ class Copilot(HookedDriver):
     def common_fields(self):
         return {"timestamp": super().common_fields()["timestamp"]}
 
+    def added_context(self, reply):
+        return reply.get("additionalContext")
+
     def write(self, kind, **data):
         append(self.transcript, {"type": kind, "timestamp": iso(), "data": data})
 
@@ -40,11 +43,11 @@ class Copilot(HookedDriver):
         self.write("assistant.message", content=saying, toolRequests=[{"name": tool}])
         self.hook("PreToolUse", tool_name=tool, tool_input=given)
         result = {"text_result_for_llm": output}
-        return self.hook("PostToolUse", tool_name=tool, tool_input=given, tool_result=result)
+        self.hook("PostToolUse", tool_name=tool, tool_input=given, tool_result=result)
 
     def tool(self, command="ls", output="", saying="", failed=False):
         output += f"\n<shellId: {len(self.sent)} completed with exit code {int(failed)}>"
-        return self._step("Bash", {"command": command}, output, saying).get("additionalContext")
+        self._step("Bash", {"command": command}, output, saying)
 
     def spend(self, tokens):
         self.write("session.usage_record", usage={"model": "gpt-5", "inputTokens": tokens, "cost": 1.0})

@@ -2,7 +2,7 @@
 
 import uuid
 
-from tests.conformance.drivers.base import HookedDriver, added_context, append, iso
+from tests.conformance.drivers.base import HookedDriver, append, iso
 
 
 class Gemini(HookedDriver):
@@ -33,11 +33,11 @@ class Gemini(HookedDriver):
     def _step(self, tool, given, result, saying=""):
         self._say(saying)
         self.hook("BeforeTool", tool_name=tool, tool_input=given)
-        return self.hook("AfterTool", tool_name=tool, tool_input=given, tool_response=result)
+        self.hook("AfterTool", tool_name=tool, tool_input=given, tool_response=result)
 
     def tool(self, command="ls", output="", saying="", failed=False):
         result = {"llmContent": f"Output: {output}" + "\nExit Code: 1" * failed}
-        return added_context(self._step("run_shell_command", {"command": command}, result, saying))
+        self._step("run_shell_command", {"command": command}, result, saying)
 
     def spend(self, tokens):
         self.hook("BeforeModel")

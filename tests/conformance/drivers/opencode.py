@@ -23,6 +23,7 @@ class OpenCode(Driver):
 
     def start(self, resumed=False):
         self._client, self._idle_at, self._has_worked = str(uuid.uuid4()), 0, False
+        self._agent = "build"
         self._info = {"id": self.id, "directory": self.cwd}
         self._started, self._gone = threading.Event(), threading.Event()
         (plugin := threading.Thread(target=self._stay_connected, daemon=True)).start()
@@ -47,8 +48,12 @@ class OpenCode(Driver):
                 for line in self._stream.getresponse():
                     if line.startswith(b"data:"):
                         self._obey(json.loads(line[5:]))
+            self._started.clear()
             if self._gone.wait(0.1):
                 return
+
+    def wait_until_connected(self):
+        assert self._started.wait(30)
 
     def _hang_up(self, plugin):
         self._gone.set()
@@ -71,6 +76,8 @@ class OpenCode(Driver):
         if order["type"] != "request":
             return None
         path = f"/session/{self.id}"
+        if (body := order.get("body") or {}).get("noReply"):
+            self.warnings.append(body["parts"][0]["text"])
         bodies = {path: self._info, f"{path}/todo": [], f"{path}/message": []}
         return {"status": 200, "body": bodies.get(order["url"], {})}
 
@@ -105,14 +112,14 @@ class OpenCode(Driver):
         self._emit("message.part.updated", part={"type": kind, "messageID": self._last["id"], **fields})
 
     def _say(self, words):
-        self._message("assistant", parentID=self._prompt)
+        self._message("assistant", parentID=self._prompt, agent=self._agent, modelID="gpt-5")
         self._part("step-start")
         if words:
             self._part("text", text=words)
 
-    def _finish(self, reason):
-        self._part("step-finish", reason=reason)
-        self._update(finish=reason)
+    def _finish(self, reason, **fields):
+        self._part("step-finish", reason=reason, **fields)
+        self._update(finish=reason, **fields)
 
     def _end_on(self, name, **data):
         self._say("")
@@ -129,12 +136,20 @@ class OpenCode(Driver):
         self._status("busy")
         return {}
 
-    def tool(self, command="ls", output="", saying="", name="bash"):
+    def tool(self, command="ls", output="", saying="", failed=False, name="bash"):
         self._say(saying)
         call, given = {"callID": _id("call"), "tool": name}, {"command": command}
         self._part("tool", **call, state={"status": "running", "input": given})
-        self._part("tool", **call, state={"status": "completed", "input": given, "output": output})
+        result = {"output": output, "metadata": {"exit": int(failed)}}
+        self._part("tool", **call, state={"status": "completed", "input": given, **result})
         self._finish("tool-calls")
+
+    def spend(self, tokens):
+        self._say("")
+        self._finish("tool-calls", tokens={"input": tokens})
+
+    def plan(self):
+        self._agent = "plan"
 
     def todos(self, statuses):
         self.tool(name="todowrite")

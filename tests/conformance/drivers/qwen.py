@@ -1,6 +1,6 @@
 """Qwen Code: its hooks."""
 
-from tests.conformance.drivers.base import HookedDriver, added_context, append, iso
+from tests.conformance.drivers.base import HookedDriver, append, iso
 
 ERRORS = {401: "authentication_failed", 402: "billing_error", 429: "rate_limit"}
 
@@ -29,7 +29,6 @@ class Qwen(HookedDriver):
         result = f"Command: {command}\nDirectory: (root)\nOutput: {output}\nExit Code: {int(failed)}"
         self.call("run_shell_command", {"command": command}, {"llmContent": result})
         self.prompt("")
-        return added_context(self.last_reply)
 
     def spend(self, tokens):
         event = {"event.name": "qwen-code.api_response", "model": "qwen3-max", "input_token_count": tokens}
