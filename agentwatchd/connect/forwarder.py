@@ -14,7 +14,8 @@ exec 2>/dev/null
 token= uptime= sent=
 read -r uptime _ </proc/uptime || sent=$(date +%s)
 read -r token <{token_file}
-reply=$(curl -q --silent --fail --globoff --noproxy '*' --max-time 0.9 \\
+post() {{
+exec curl -q --silent --fail --globoff --noproxy '*' --max-time "$1" \\
   --header @/dev/fd/3 --data-binary @- --url {url} 3<<HEADERS
 Authorization: Bearer $token
 Content-Type: application/json
@@ -26,7 +27,13 @@ X-Agentwatchd-Pane: ${{TMUX_PANE%%[[:cntrl:]]*}}
 X-Agentwatchd-Run: ${{AGENTWATCHD_RUN%%[[:cntrl:]]*}}
 X-Agentwatchd-Member: ${{AGENTWATCHD_MEMBER%%[[:cntrl:]]*}}
 HEADERS
-) && printf %s "$reply"
+}}
+reply=$(post 0.9) || exit 0
+# The daemon may keep a stop hook open for a job. Such a reply is the request to wait with.
+while case $reply in '{{"agentwatchd_wait":'*) ;; *) false ;; esac; do
+  reply=$(printf %s "$reply" | post 30) || exit 0
+done
+printf %s "$reply"
 exit 0
 """
 

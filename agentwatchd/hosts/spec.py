@@ -9,6 +9,9 @@ from typing import Any, Literal
 from agentwatchd.core.model.traits import HostTraits
 from agentwatchd.settings.values import Section
 
+# Seconds. A stop hook may be kept open for a job, and the forwarder gives up on a silent daemon by itself.
+STOP_HOOK_TIMEOUT = 4 * 3600
+
 
 class StopHookSettings(Section):
     """For a host that can be nudged only in the reply to its stop hook."""

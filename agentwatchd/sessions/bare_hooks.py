@@ -11,11 +11,13 @@ import anyio
 from pydantic import AwareDatetime
 
 from agentwatchd.core.model.decisions import Warn
+from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import HostContext, Json, McpCall
 from agentwatchd.sessions.digests import call_digest
 from agentwatchd.sessions.files.following import Follower, RowReader
 from agentwatchd.sessions.files.transcripts import read_tail, rows_of
+from agentwatchd.sessions.held_stops import TICKET, HeldStops
 from agentwatchd.sessions.hooks import Arrival, Hook, HookAdapter
 from agentwatchd.sessions.origin import HookOrigin
 from agentwatchd.sessions.processes import HostProcess
@@ -57,6 +59,7 @@ class BareHookAdapter(HookAdapter[B]):
         self._looks: dict[str, _Look] = {}
         self._new_look = anyio.Event()
         self._followers: Recent[str, Follower] = Recent()
+        self._held_stops = HeldStops(self.tracker)
 
     def unannounced(self, session: SessionView, rows: list[Json]) -> Iterator[seen.Observation]:
         """What the transcript's last rows, newest first, show and no hook tells. It runs in a thread."""
@@ -65,6 +68,30 @@ class BareHookAdapter(HookAdapter[B]):
     def transcripts(self, session_id: str, transcript: Path) -> Iterator[Path]:
         """The files that hold its model calls and its subagents'. It runs in a thread."""
         yield transcript
+
+    def takes_nudge(self, session_id: str) -> bool:
+        """Whether the host would go on if its stop hook said so now."""
+        return True
+
+    async def hook(self, payload: Json, origin: HookOrigin) -> Json:
+        if TICKET in payload and not self.context.replaying:
+            answer = await self._held_stops.wait(str(payload[TICKET]), origin)
+            return go_on_with(answer) if isinstance(answer, str) else answer
+        reply = await super().hook(payload, origin)
+        if reply or payload.get("hook_event_name") != self.stop_event or self.context.replaying:
+            return reply
+        session = self.tracker.session(str(payload.get("session_id")))
+        if session is None or session.headless or not self.takes_nudge(session.id) or self.waker(session):
+            return {}
+        return self._held_stops.hold(session.id)
+
+    def waker(self, session: SessionView) -> Channel | None:
+        """The way to it once it is idle."""
+        return None
+
+    def channel(self, target: Target) -> Channel | None:
+        session = self.tracker.session(target.session)
+        return self._held_stops.channel(target.session) or (self.waker(session) if session else None)
 
     def watches(self, cwd: str | None) -> bool:
         return self.context.connection is not None and self.context.covers(cwd)
@@ -172,6 +199,11 @@ def option_of(arguments: Sequence[str], name: str) -> str | None:
     options = takewhile(lambda word: word != "--", arguments)
     words = [part for word in options for part in (word.split("=", 1) if word.startswith("--") else [word])]
     return dict(pairwise(words)).get(name)
+
+
+def go_on_with(nudge: str) -> Json:
+    """A stop hook's reply."""
+    return {"decision": "block", "reason": nudge}
 
 
 def warning_context(hook: BareHook, warning: Warn) -> Json:

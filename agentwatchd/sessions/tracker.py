@@ -11,6 +11,8 @@ from pydantic import ValidationError
 from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.decisions import Delivery, Nudge
 from agentwatchd.core.model.state import Member, Session
+from agentwatchd.core.rules.activation import RESUME
+from agentwatchd.core.rules.plans import plan_for
 from agentwatchd.core.world import World
 from agentwatchd.errors import UserError
 from agentwatchd.journal.clock import Clock
@@ -76,6 +78,17 @@ class Tracker:
     def roots_of(self, team_name: str) -> list[SessionView]:
         members = team.members.values() if (team := self._world.team(team_name)) else ()
         return [SessionView.of(member, member.root) for member in members if member.root]
+
+    def nudge_may_follow(self, session_id: str) -> bool:
+        """Whether a session that is kept going only waits for its check, or for a pause after an error."""
+        member = self._world.member_of_session(session_id)
+        if not (member and member.kept_going and member.root and member.root.id == session_id) or member.busy:
+            return False
+        if member.outstanding or (member.check and member.check.state == "running"):
+            return True
+        plan, policy = plan_for(member, {}, now := self.now()), member.team.policy
+        longest = {"check": 0, "check_failed": policy.cooldown, RESUME: 2 * policy.max_resume_wait}
+        return plan.reason in longest and plan.at <= now + policy.settle + longest[plan.reason]
 
     def has_team(self, name: str) -> bool:
         return self._world.team(name) is not None

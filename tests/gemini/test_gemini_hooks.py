@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from agentwatchd.sessions.bare_hooks import FIRST_LOOK
+from agentwatchd.sessions.held_stops import TICKET
 from tests.conformance.drivers.base import HALFWAY
 from tests.run.hooks import Hooks
 from tests.support.daemon import QUICK
@@ -73,7 +74,7 @@ def test_a_headless_session_is_nudged_only_once_it_is_resumed_under_run(fire):
     fire("SessionEnd", run="")
     fire("SessionStart", source="resume")
     fire("BeforeAgent")
-    assert fire("AfterAgent", prompt_response=HALFWAY)["decision"] == "deny"
+    assert fire("AfterAgent", prompt_response=HALFWAY)["decision"] == "block"
     assert fire.member()["sessions"][0]["run"] == "run-1"
 
 
@@ -86,7 +87,7 @@ def test_a_turn_that_ends_on_a_providers_error_is_not_continued(fire, tmp_path, 
     assert fire("AfterAgent", transcript_path=str(transcript)) == {}
     assert fire.daemon.records("turn_settled", outcome=outcome)
     fire("BeforeAgent", time.time() + 1)
-    assert fire("AfterAgent", transcript_path=str(transcript), prompt_response=HALFWAY)["decision"] == "deny"
+    assert fire("AfterAgent", transcript_path=str(transcript), prompt_response=HALFWAY)["decision"] == "block"
 
 
 @contextmanager
@@ -152,6 +153,27 @@ def test_plan_mode_is_read_from_the_settings_and_from_the_tools(fire, tmp_path):
         ]:
             fire("AfterTool", run="", tool_name=tool, tool_response={"llmContent": said})
     assert [each["planning"] for each in fire.daemon.records("mode_changed")] == [True, False, True, False]
+
+
+def test_a_stop_hook_waits_for_the_check_and_is_let_go_when_it_passes(start_daemon, tmp_path):
+    def stop():
+        reply = fire("AfterAgent", run="", prompt_response="All tests pass now.")
+        assert TICKET in reply
+        return fire.post(reply, run="").json()
+
+    daemon = start_daemon(policy=QUICK, alerts={"desktop": False})
+    with at_a_terminal(daemon) as (fire, _):
+        fire("BeforeAgent", run="", cwd=str(tmp_path))
+        assert fire("AfterAgent", run="", prompt_response="All tests pass now.") == {}
+        daemon.http.post("/v1/keep-going", json={"cwd": str(tmp_path), "check": "ls made"})
+        fire("BeforeAgent", run="")
+        nudge = stop()["reason"]
+        assert "No such file" in nudge and not daemon.records("delivery", outcome="delivered")
+        fire("BeforeAgent", run="", prompt=nudge)
+        daemon.wait_for_record("delivery", outcome="delivered")
+        (tmp_path / "made").touch()
+        assert stop() == {}
+        daemon.wait_for_record("news", reason="job_done")
 
 
 def test_unknown_events_are_counted_and_odd_values_are_no_server_error(fire):

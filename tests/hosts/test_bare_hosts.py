@@ -73,9 +73,11 @@ def enter_plan_mode(host, terminal):
 
 
 @every_host
+@pytest.mark.parametrize("policy", [{"cooldown": "1s"}])
 def test_the_persons_word_a_job_and_a_crash_at_a_terminal(sandbox, model, host, daemon):
     model.script = by_prompt(
         {
+            "no file yet": steps(Shell("touch made"), DONE),
             NUDGE: DONE,
             "Stop here": steps(Todos({"Deploy to production": "pending"}), HALFWAY),
             "ponder": Hang(),
@@ -98,15 +100,18 @@ def test_the_persons_word_a_job_and_a_crash_at_a_terminal(sandbox, model, host, 
         None if host.name == "gemini" else "Parser: #2"
     )
 
-    sandbox.run("agentwatchd", "keep-going")
+    # It is nudged on, claims success too early, and is sent back by a check that outlasts a usual hook.
+    sandbox.run(
+        "agentwatchd", "keep-going", "--until", "test -e made || ! { sleep 6; echo no file $(echo yet); }"
+    )
     turn("carry on")
     daemon.wait_for_record("news", PATIENCE, reason="job_done")
-    assert len(daemon.records("delivery", outcome="delivered")) == 1
+    wait_for(lambda: len(daemon.records("delivery", outcome="delivered")) == 2, "both nudges to be confirmed")
 
     enter_plan_mode(host, terminal)
     turn("sketch it")
     wait_for_hold(daemon, "plan_mode")
-    assert (alerts(daemon), len(daemon.records("nudge"))) == (["undeliverable"], 2)
+    assert (alerts(daemon), len(daemon.records("nudge"))) == (["undeliverable"], 3)
 
     submit_at(terminal, daemon, "ponder")
     model.wait_for("ponder")
@@ -117,7 +122,7 @@ def test_the_persons_word_a_job_and_a_crash_at_a_terminal(sandbox, model, host, 
     if host.name != "copilot":  # It fires no hook until something is typed.
         host.terminal("--resume", started["session"])
         wait_for_hold(daemon, "reopened")
-        assert len(daemon.records("nudge")) == 2
+        assert len(daemon.records("nudge")) == 3
 
 
 @every_host
@@ -173,14 +178,17 @@ def test_another_tools_stop_hook_cannot_spin_it_for_ever(model, host, daemon):
 
 
 @on("gemini")
-def test_geminis_quota_is_a_rate_limit_with_its_time(model, host, daemon):
-    model.script = QUOTA
+def test_geminis_error_is_resumed_in_a_job_and_its_quota_is_a_rate_limit(sandbox, model, host, daemon):
+    model.script = by_prompt({NUDGE: DONE, "begin": HttpError(400), "again": QUOTA})
+    sandbox.run("agentwatchd", "keep-going")
     submit_at(terminal := host.terminal(), daemon, "begin")
+    daemon.wait_for_record("news", PATIENCE, reason="job_done")
+    submit_at(terminal, daemon, "again")
     terminal.wait_for("Stop")
     time.sleep(1)  # A dialog ignores keys at first.
     terminal.press("Up", "Enter")
     assert daemon.wait_for_record("turn_settled", PATIENCE, outcome="rate_limited")["retry_at"]
-    assert not daemon.records("nudge")
+    assert [nudge["reason"] for nudge in daemon.records("nudge")] == ["resume_after_error"]
 
 
 @on("copilot")

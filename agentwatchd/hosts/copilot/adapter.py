@@ -67,12 +67,17 @@ class Copilot(BareHookAdapter[CopilotHook]):
         if hook.event != "Stop":
             return None
         # A run of blocks whose start was not seen may be at its end.
-        blocks = self._blocks.get(hook.session, MOST_BLOCKS) + 1 if hook.stop_hook_active else 0
-        self._blocks[hook.session] = blocks
+        blocks = self._blocks.get(hook.session, MOST_BLOCKS)
+        self._blocks[hook.session] = blocks + 1 if hook.stop_hook_active else 0
         end: seen.Observation | None = seen.Stopped()
         if transcript and await anyio.Path(transcript.parent).is_dir():
             end = await self._written_end(transcript, max(known.heard_at if known else LONG_AGO, hook.at - 1))
-        return replace(end, takes_nudge=blocks < MOST_BLOCKS) if isinstance(end, seen.Stopped) else end
+        if isinstance(end, seen.Stopped):
+            end.takes_nudge = self.takes_nudge(hook.session)
+        return end
+
+    def takes_nudge(self, session_id: str) -> bool:
+        return self._blocks.get(session_id, 0) < MOST_BLOCKS
 
     async def _written_end(self, transcript: Path, since: float) -> seen.Observation | None:
         with anyio.move_on_after(FLUSH_WAIT):

@@ -16,6 +16,7 @@ from agentwatchd.connect.recipe import (
     read_settings,
 )
 from agentwatchd.hosts.copilot.spec import HOOK_EVENTS
+from agentwatchd.hosts.spec import STOP_HOOK_TIMEOUT
 
 
 def _home(site: Site) -> Path:
@@ -24,7 +25,8 @@ def _home(site: Site) -> Path:
 
 def hooks(site: Site) -> dict[str, Any]:
     hook = {"type": "command", "bash": site.hook_command, "timeoutSec": 5}
-    return {"version": 1, "hooks": {event: [hook] for event in HOOK_EVENTS}}
+    entries = {event: [hook] for event in HOOK_EVENTS} | {"Stop": [hook | {"timeoutSec": STOP_HOOK_TIMEOUT}]}
+    return {"version": 1, "hooks": entries}
 
 
 def server(site: Site) -> dict[str, Any]:

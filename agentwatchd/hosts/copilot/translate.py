@@ -11,7 +11,7 @@ from agentwatchd.core.model.names import Name
 from agentwatchd.hosts.copilot.transcript import prompt
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
-from agentwatchd.sessions.bare_hooks import BareHook, dialog, next_step
+from agentwatchd.sessions.bare_hooks import BareHook, dialog, go_on_with, next_step
 from agentwatchd.sessions.view import SessionView
 
 # Two of the events keep their camelCase payloads, however they are spelt in the hooks file.
@@ -96,7 +96,7 @@ def reply(hook: CopilotHook, answer: Halt | Nudge | Warn) -> Json:
     if isinstance(answer, Warn):
         return {"additionalContext": answer.text}
     if isinstance(answer, Nudge):
-        return {"decision": "block", "reason": answer.text}
+        return go_on_with(answer.text)
     message = halt_message(answer)
     match hook.event:
         case "UserPromptSubmit":

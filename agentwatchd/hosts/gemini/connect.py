@@ -6,6 +6,7 @@ from typing import Any
 
 from agentwatchd.connect.recipe import SERVER_NAME, AddItem, Check, Recipe, SetKey, Site, read_settings
 from agentwatchd.hosts.gemini.spec import HOOK_EVENTS, QUICK_TOOLS
+from agentwatchd.hosts.spec import STOP_HOOK_TIMEOUT
 
 # In CI, Gemini gives a hook only the variables that its entry names.
 _PASSED_ON = {
@@ -19,10 +20,11 @@ def settings_file(site: Site) -> Path:
 
 def changes(site: Site) -> Iterator[SetKey | AddItem]:
     file = settings_file(site)
-    hook = {"type": "command", "name": SERVER_NAME, "command": site.hook_command, "timeout": 5000}
+    hook = {"type": "command", "name": SERVER_NAME, "command": site.hook_command, "env": _PASSED_ON}
     for event in HOOK_EVENTS:
         matcher = {"matcher": f"^(?!({'|'.join(QUICK_TOOLS)})$)"} if event == "BeforeTool" else {}
-        yield AddItem(file, ("hooks", event), matcher | {"hooks": [hook | {"env": _PASSED_ON}]})
+        timeout = 1000 * (STOP_HOOK_TIMEOUT if event == "AfterAgent" else 5)
+        yield AddItem(file, ("hooks", event), matcher | {"hooks": [hook | {"timeout": timeout}]})
     headers = {"Authorization": f"Bearer {site.token}", "X-Agentwatchd-Host": "gemini"}
     server = {"type": "http", "url": site.mcp_url, "headers": headers, "trust": True, "timeout": 5000}
     yield SetKey(file, ("mcpServers", SERVER_NAME), server)

@@ -11,7 +11,14 @@ from agentwatchd.hosts.gemini.spec import QUICK_TOOLS
 from agentwatchd.hosts.gemini.transcript import last_words, unannounced_end, was_sent_back
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
-from agentwatchd.sessions.bare_hooks import BareHook, dialog, missing_start, next_step, warning_context
+from agentwatchd.sessions.bare_hooks import (
+    BareHook,
+    dialog,
+    go_on_with,
+    missing_start,
+    next_step,
+    warning_context,
+)
 from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.view import SessionView
 
@@ -84,7 +91,7 @@ def reply(hook: GeminiHook, answer: Halt | Nudge | Warn) -> Json:
     if isinstance(answer, Warn):
         return warning_context(hook, answer)
     if isinstance(answer, Nudge):
-        return {"decision": "deny", "reason": answer.text}
+        return go_on_with(answer.text)
     return {"continue": False, "stopReason": halt_message(answer)} if hook.event in _CAN_HALT else {}
 
 

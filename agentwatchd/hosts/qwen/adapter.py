@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from agentwatchd.dispatch.channel import Channel, Target
+from agentwatchd.dispatch.channel import Channel
 from agentwatchd.hosts.qwen.channel import WAKE_UP, InputFile, Waiting, input_file_of
 from agentwatchd.hosts.qwen.spec import EXIT_EVENT, HOOK_EVENTS, TRAITS
 from agentwatchd.hosts.qwen.transcript import ROW_READER, last_error, missed_stop
@@ -98,10 +98,8 @@ class Qwen(BareHookAdapter[QwenHook]):
             return True
         return False
 
-    def channel(self, target: Target) -> Channel | None:
-        session = self.tracker.session(target.session)
-        path = input_file_of(session) if session else None
-        return InputFile(session, path, self._waiting) if session and path else None
+    def waker(self, session: SessionView) -> Channel | None:
+        return InputFile(session, path, self._waiting) if (path := input_file_of(session)) else None
 
 
 ADAPTER = Qwen

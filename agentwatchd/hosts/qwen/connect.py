@@ -15,6 +15,7 @@ from agentwatchd.connect.recipe import (
     read_settings,
 )
 from agentwatchd.hosts.qwen.spec import HOOK_EVENTS, QUICK_TOOLS
+from agentwatchd.hosts.spec import STOP_HOOK_TIMEOUT
 
 
 def settings_file(site: Site) -> Path:
@@ -22,7 +23,8 @@ def settings_file(site: Site) -> Path:
 
 
 def hook_entry(site: Site, event: str, name: str = SERVER_NAME) -> dict[str, Any]:
-    hook = {"type": "command", "name": name, "command": site.hook_command, "timeout": 5000}
+    timeout = 1000 * (STOP_HOOK_TIMEOUT if event == "Stop" else 5)
+    hook = {"type": "command", "name": name, "command": site.hook_command, "timeout": timeout}
     matcher = {"matcher": f"^(?!({'|'.join(QUICK_TOOLS)})$)"} if event == "PreToolUse" else {}
     return matcher | {"hooks": [hook]}
 

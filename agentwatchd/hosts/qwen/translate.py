@@ -16,7 +16,14 @@ from agentwatchd.core.model.names import Name
 from agentwatchd.hosts.qwen.spec import QUICK_TOOLS
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
-from agentwatchd.sessions.bare_hooks import BareHook, dialog, missing_start, next_step, warning_context
+from agentwatchd.sessions.bare_hooks import (
+    BareHook,
+    dialog,
+    go_on_with,
+    missing_start,
+    next_step,
+    warning_context,
+)
 from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.view import SessionView
 
@@ -167,7 +174,7 @@ def reply(hook: QwenHook, answer: Halt | Nudge | Warn) -> Json:
     if isinstance(answer, Warn):
         return warning_context(hook, answer)
     if isinstance(answer, Nudge):
-        return {"decision": "block", "reason": answer.text}
+        return go_on_with(answer.text)
     if hook.event == "PreToolUse":
         denial = {"permissionDecision": "deny", "permissionDecisionReason": halt_message(answer)}
         return {"hookSpecificOutput": {"hookEventName": hook.event, **denial}}
