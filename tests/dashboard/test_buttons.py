@@ -15,12 +15,16 @@ def test_a_nudge_is_sent_once_however_hard_it_is_pressed(daemon, page, visit, re
     visit(daemon, team="t", member="ana")
     presses = []
     page.on("request", lambda request: "/actions" in request.url and presses.append(request))
-    page.get_by_role("button", name="Nudge now").dblclick()
+    nudge = page.get_by_role("button", name="Nudge now")
+    daemon.process.send_signal(signal.SIGSTOP)
+    nudge.dblclick()
     page.keyboard.press("Space")
+    expect(nudge).to_have_attribute("aria-busy", "true")
+    daemon.process.send_signal(signal.SIGCONT)
     expect(result).to_contain_text("Nudged t/ana.")
     assert receiver.wait_for()[0].body["reason"] == "manual_retry"
     expect(region(page, "Event log")).to_contain_text("Delivered")
-    expect(page.get_by_role("button", name="Nudge now")).to_be_enabled()
+    expect(nudge).to_be_enabled()
     assert len(presses) == len(daemon.records("nudge_requested")) == 1
 
     daemon.post(event("paused"))
