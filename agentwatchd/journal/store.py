@@ -44,13 +44,6 @@ _PRUNE = """
 """
 _SHOWN = "seq, json_set(json_insert(body, '$.at', received), '$.seq', seq, '$.received', received)"
 _PAGE = f"SELECT {_SHOWN} FROM records WHERE seq > ? ORDER BY seq LIMIT ?"
-_TEAM_DECISIONS = f"SELECT {_SHOWN} FROM records WHERE decided AND team = ? ORDER BY seq DESC LIMIT ?"
-_HISTORY = f"""
-    WITH RECURSIVE chain (link) AS (
-        SELECT ? UNION ALL SELECT previous FROM records JOIN chain ON seq = link LIMIT ?
-    )
-    SELECT {_SHOWN} FROM chain CROSS JOIN records ON seq = link
-"""
 
 
 class Shown(NamedTuple):
@@ -155,18 +148,7 @@ class Store:
         return next((received for (received,) in rows), None)
 
     async def page(self, after: int, limit: int) -> list[Shown]:
-        return await self._shown(_PAGE, after, limit)
-
-    async def team_decisions(self, team_key: str, limit: int) -> list[Shown]:
-        """Newest first."""
-        return await self._shown(_TEAM_DECISIONS, team_key, limit)
-
-    async def history(self, last_record: int, limit: int) -> list[Shown]:
-        """One member's records, newest first."""
-        return await self._shown(_HISTORY, last_record, limit)
-
-    async def _shown(self, sql: str, *parameters: object) -> list[Shown]:
-        return [Shown(*row) for row in await self._reader.execute_fetchall(sql, parameters)]
+        return [Shown(*row) for row in await self._reader.execute_fetchall(_PAGE, (after, limit))]
 
 
 @asynccontextmanager
