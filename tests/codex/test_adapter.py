@@ -191,6 +191,18 @@ def test_a_turn_interrupted_while_the_feed_was_down_holds(daemon, server):
     assert daemon.member(restored["team"], "codex")["hold"] == "interrupted"
 
 
+def test_a_thread_that_was_reopened_while_the_feed_was_down_is_left_alone(daemon, server):
+    words = {"type": "agentMessage", "id": "m", "text": "Now I will write it."}
+    prompt = {"type": "userMessage", "id": "u", "content": [{"text": "Write it"}]}
+    server.turns = [{"id": "1", "status": "completed", "startedAt": time.time(), "items": [prompt, words]}]
+    server.notify("thread/closed")
+    team = daemon.wait_for_record("session_ended")["team"]
+    server.clients[-1].close()
+    daemon.wait_for_record("session_started", resumed=True)
+    assert not daemon.records("turn_started")
+    assert daemon.member(team, "codex")["hold"] == "reopened"
+
+
 def test_hooks_of_a_thread_on_the_server_add_nothing(daemon):
     for name in ("PostModelRequest", "Stop", "SessionEnd"):
         assert hook(daemon, name, "T", run="r").json() == {}

@@ -9,7 +9,7 @@ import pytest
 
 from tests.hosts.harness.codex import CODE_MODE_MODEL, REPORT, script_code_mode
 from tests.hosts.harness.leaks import Leaks
-from tests.hosts.harness.script import Call, Hang, HttpError, Reply, Shell, Todos, by_prompt, steps
+from tests.hosts.harness.script import Call, Hang, HttpError, Shell, Todos, by_prompt, steps
 from tests.hosts.harness.waiting import wait_for
 from tests.support.daemon import QUICK, DaemonProcess
 
@@ -465,8 +465,11 @@ def test_a_late_daemon_judges_the_last_turn_and_leaves_a_reopened_thread_alone(
     wait_for_hold(daemon, "reopened")
 
 
-def test_off_the_server_hooks_warn_and_tell_failures_plan_mode_and_a_kill(connected, daemon, model, codex):
+def test_off_the_server_hooks_warn_and_tell_failures_plan_mode_and_a_kill(
+    connected, daemon, model, codex, sandbox
+):
     scripts = {"limit": HttpError(429, code="usage_limit_reached"), "think": GOING_ON, "hang": Hang()}
+    scripts = {"[agentwatchd": "All done.", "stall": GOING_ON, **scripts}
     scripts["loop"] = lambda request: (
         "Heeded." if request.mentions("[agentwatchd warning") else Shell("false")
     )
@@ -476,6 +479,9 @@ def test_off_the_server_hooks_warn_and_tell_failures_plan_mode_and_a_kill(connec
     terminal.wait_for("Heeded.")
     assert not daemon.records("trip")
     assert any(call.get("failure") for call in daemon.records("tool_finished"))
+    sandbox.run("agentwatchd", "keep-going")
+    terminal.submit("stall")
+    terminal.wait_for("All done.")
     terminal.submit("limit")
     wait_for_hold(daemon, "rate_limited")
     terminal.press("BTab")
@@ -496,8 +502,8 @@ def test_a_poll_goes_on_a_warning_is_read_and_a_cap_halts(connected, daemon, mod
     scripts = {
         "[agentwatchd warning": "Heeded.",
         "poll": steps(*[wait] * 6, "It is green."),
-        "loop": lambda _: Reply(calls=[Shell("date +%T.%N; false")], delay=1),
-        "spend": lambda request: Reply(calls=[Shell(f"echo {request.step}")], delay=1),
+        "loop": steps(*[Shell("date +%T.%N; false")] * 3, Hang()),
+        "spend": steps(Shell("echo 1"), Shell("echo 2"), Shell("echo 3"), Hang()),
     }
     model.script = by_prompt(scripts)
     terminal = codex.terminal()

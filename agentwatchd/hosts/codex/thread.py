@@ -35,6 +35,7 @@ from agentwatchd.hosts.codex.wire import (
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import HostContext
 from agentwatchd.sessions.updates import Report, Sighting
+from agentwatchd.sessions.view import SessionView
 
 MAX_BACKLOG = 20_000
 LINGER = 1.0  # For a turn's first item to show, and for the next turn of a goal to follow the last.
@@ -160,7 +161,7 @@ class Thread:
             self.id, self.parent, info.cwd, info.path, headless=False, title=info.title, wakeable=True
         )
         updates = []
-        if latest and self._was_reopened_after(latest):
+        if latest and self._was_reopened_after(latest, known):
             translator.pass_over(latest)
             updates = [Report(self.id, [seen.Vanished()])]
             start: seen.Observation = seen.Started(resumed=True)
@@ -177,12 +178,13 @@ class Thread:
         await tracker.apply([*updates, Report(self._sighting, found)], self.id)
         return translator
 
-    def _was_reopened_after(self, turn: Turn) -> bool:
+    def _was_reopened_after(self, turn: Turn, known: SessionView | None) -> bool:
         if self.active or self.parent or turn.status == "inProgress":
             return False
-        return (
-            turn.completed_at or turn.started_at or math.inf
-        ) + 1 < self._loaded_after  # In whole seconds.
+        if known and known.ended and (turn.started_at or math.inf) < known.ended_at:
+            return True
+        ended_at = turn.completed_at or turn.started_at or math.inf
+        return ended_at + 1 < self._loaded_after  # Its times are whole seconds.
 
     async def _wait_for_news(self) -> None:
         turn = self.translator
