@@ -1,6 +1,7 @@
 """The real OpenCode under the real daemon. It starts slowly, so each test takes several sessions through."""
 
 import itertools
+import json
 import shutil
 import signal
 import time
@@ -348,6 +349,9 @@ def test_a_headless_run_is_nudged_only_under_run(sandbox, model, opencode, daemo
     assert supervised.output.split("\n")[:2] == [GOING_ON, "All done."]
     assert model.requests[-1].result_json(1)["accepted"]
     assert "> build" not in supervised.error_output
+    streamed = sandbox.run("agentwatchd", "run", "--", *opencode.headless("stall", "--format", "json"))
+    rows = [json.loads(line) for line in streamed.output.splitlines()]
+    assert [row["part"]["text"] for row in rows if row["type"] == "text"] == [GOING_ON, "All done."]
     assert sandbox.run("agentwatchd", "run", "--", *opencode.headless("spin"), check=False).returncode > 1
 
     connect(sandbox, daemon)

@@ -6,12 +6,13 @@ import time
 from email.utils import formatdate
 
 from tests.hosts.harness.dialects import ChatCompletions
-from tests.hosts.harness.script import Call, Hang, HttpError, Reply, Shell, Todos, by_prompt, steps
+from tests.hosts.harness.script import Call, Hang, HttpError, Shell, Todos, by_prompt, steps
 from tests.hosts.harness.waiting import wait_for
 from tests.hosts.test_opencode import (
     GOING_ON,
     NUDGE,
     OPEN,
+    SPINNER,
     adapter,
     connect,
     daemon,
@@ -102,23 +103,36 @@ def test_loops_are_halted_and_honest_work_is_not(sandbox, model, opencode, daemo
         command = f"echo 1 failed in 0.{len(model.requests)}s; false"
         return Call("bash", command=command, description=f"Try {len(model.requests)}")
 
+    def flip(results):
+        return Call("write", filePath=str(sandbox.project / "flag"), content=str(results % 4))
+
+    def delegate(job):
+        return Call("task", description=job, prompt=job, subagent_type="general")
+
+    def script(request):
+        own = (scripts[name] for name, session in sessions.items() if session == request.session)
+        return next(own, by_prompt({"stuck": Hang()}))
+
+    wait = Shell("true || sleep 10; echo pending")
     scripts = {
-        "poll": steps(*[Shell("true || sleep 10; echo pending")] * 8, "It is green."),
-        "heed": lambda request: (
-            "Heeded." if request.mentions(WARNING) else Reply(calls=[Shell("true")], delay=1)
-        ),
+        "poll": steps(*[wait] * 8, "It is green."),
+        "heed": lambda request: "Heeded." if request.mentions(WARNING) else steps(*[Shell("true")] * 5, wait),
         "noise": timed,
+        "flip": lambda request: [flip(len(request.results)), timed(request)][len(request.results) % 2],
+        "churn": lambda request: Todos({"Think": "pending"} if request.step % 2 else {}),
+        "spin model": "Nothing to do.",
+        "delegate": steps(list(map(delegate, ("one", "two", "three", "stuck"))), "Delegated."),
         "fail": lambda request: Shell(f"false {request.step}") if request.step < 4 else Hang(),
         "compact": "Going on.",
-        "spend": lambda request: Reply(calls=[Shell(f"echo {request.step}")], delay=1),
+        "spend": steps(Shell("echo 1"), Shell("echo 2"), Shell("echo 3"), Hang()),
     }
     sessions = {}
     alter_endings(monkeypatch, full)
-    model.script = lambda request: next(
-        scripts[name] for name, each in sessions.items() if each == request.session
-    )
-    daemon.configure({"policy": QUICK | {"repeats": 6, "same_failures": 4, "toolless_steps": 10}})
+    model.script = script
+    limits = {"repeats": 6, "same_failures": 4, "toolless_steps": 10, "idle_turns": 4, "subagents": 4}
+    daemon.configure({"policy": QUICK | limits | {"turn_hung_after": "8s"}})
     connect(sandbox, daemon)
+    opencode.add_plugin("spinner", SPINNER)
     server = serve(opencode, daemon)
     sessions |= {name: server.new_session() for name in scripts}
     teams = {name: member_of(daemon, session)["team"] for name, session in sessions.items()}
@@ -126,11 +140,14 @@ def test_loops_are_halted_and_honest_work_is_not(sandbox, model, opencode, daemo
     for name, session in sessions.items():
         server.prompt(session, name)
 
-    trips = {"noise": "repetition", "compact": "compaction_loop", "spend": "spend"}
+    trips = dict.fromkeys(("noise", "flip", "churn"), "repetition")
+    trips |= {"spin model": "idle_turns", "compact": "compaction_loop", "spend": "spend"}
     for name, reason in trips.items():
         assert record(daemon, "trip", session=sessions[name])["reason"] == reason
         wait_for(lambda name=name: server.status(sessions[name]) == "idle", "the halt")
     record(daemon, "escalate", team=teams["fail"], reason="same_failure")
+    record(daemon, "escalate", team=teams["delegate"], reason="subagent_storm")
+    record(daemon, "escalate", team=teams["delegate"], reason="turn_hung")
     for name in ("poll", "heed"):
         record(daemon, "turn_settled", session=sessions[name], outcome="completed")
     assert server.texts(sessions["heed"], "assistant")[-1] == "Heeded."

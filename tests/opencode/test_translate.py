@@ -5,26 +5,28 @@ from pathlib import Path
 
 import pytest
 
-from agentwatchd.hosts.opencode import wire
+from agentwatchd.hosts.opencode import v2, wire
 from agentwatchd.hosts.opencode.channel import continuation
+from agentwatchd.hosts.opencode.errors import final_error
 from agentwatchd.hosts.opencode.links import StreamReader
 from agentwatchd.hosts.opencode.translate import Translator
 from tests.support.tracking import events_of
 
 NOW = 1_800_000_000
+EVENTS = wire.EVENTS | v2.EVENTS
 
 
-def translate(name, mode="server", edit=lambda frame: frame):
+def translate(name, mode="server", edit=lambda frame: frame, old_todos=None):
     """The events of the recording's first session."""
     translator, events = None, []
     for line in (Path(__file__).parent / "captures" / f"{name}.jsonl").read_text().splitlines():
         frame = edit(json.loads(line))
-        if frame["type"] not in wire.EVENTS:
+        if frame["type"] not in EVENTS:
             assert frame["type"].startswith(wire.IGNORED)
             continue
-        event = wire.EVENTS[frame["type"]].model_validate(frame["properties"])
+        event = EVENTS[frame["type"]].model_validate(frame["properties"])
         info = wire.SessionInfo(id=event.session, directory="/project")
-        translator = translator or Translator(info, mode)
+        translator = translator or Translator(info, mode, old_todos)
         if event.session == translator.info.id:
             events += translator.feed(event, wire.time_of(frame["id"], NOW))
     return events_of(events)
@@ -39,6 +41,7 @@ def of(kind, events):
     [
         ("plain_turn", "completed", 1),
         ("tool_call", "completed", 2),
+        ("v2_tool_call", "completed", 2),
         ("permission_once", "completed", 2),
         ("question", "completed", 2),
         ("retry_429", "completed", 1),
@@ -117,3 +120,46 @@ def test_a_step_counts_even_if_its_first_frame_was_written_after_it_ended():
 
     events = translate("tool_call", edit=written_late)
     assert (len(of("step", events)), of("turn_settled", events)[0].outcome) == (2, "completed")
+
+
+@pytest.mark.parametrize("name", ["tool_call", "v2_tool_call"])
+def test_each_model_call_counts_once_with_its_price(name):
+    def priced(frame):
+        if (
+            "tokens" in (step := frame["properties"].get("part", frame["properties"]))
+            or step.get("type") == "step-finish"
+        ):
+            step |= {"cost": 0.5, "tokens": {"input": 9, "output": 2, "reasoning": 3, "cache": {"read": 7}}}
+        return frame
+
+    spent = of("usage", translate(name, edit=priced))
+    assert [(used.input, used.output, used.cache_read, used.cost) for used in spent] == [(9, 5, 7, 0.5)] * 2
+
+
+def test_a_compaction_is_a_step_without_a_tool_and_the_last_step_is_not():
+    events = translate("context_overflow")
+    assert [step.toolless for step in of("step", events)] == [True, True, False]
+    assert len(of("compacted", events)) == 1
+
+
+def test_an_old_list_is_told_before_the_prompt():
+    events = translate("plain_turn", old_todos=[wire.Todo(content="Deploy", status="pending")])
+    assert [event.type for event in events[:2]] == ["todos_replaced", "turn_started"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "wait"),
+    [
+        ({"retry-after": "90"}, 90),
+        ({"retry-after": "1.5"}, 1.5),
+        ({"retry-after-ms": "2000", "retry-after": "90"}, 2),
+        ({"retry-after": "Fri, 15 Jan 2027 09:00:00 GMT"}, 3600),
+        ({"retry-after": "Thu, 14 Jan 2027 09:00:00 GMT"}, None),
+        ({"retry-after": "9" * 400}, None),
+        ({"retry-after": "soon"}, None),
+        ({}, None),
+    ],
+)
+def test_every_form_of_retry_after_is_read(headers, wait):
+    error = wire.Error.model_validate({"name": "APIError", "data": {"responseHeaders": headers}})
+    assert final_error(error, NOW).retry_at == (wait and NOW + wait)

@@ -43,6 +43,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.25, 5.0  # Between tries at the server. The plugi
 CRASH_GRACE = 4.0  # For a plugin that has hung up without a word to come back.
 RESTART_GRACE = 3 * LONGEST_PAUSE  # For plugins to find a daemon that has just started.
 RECENT = DAY  # A session that stopped longer ago, unobserved, is left alone until it works again.
+MAX_ADOPTED = 50  # Idle sessions of one process. Its events wait while they are read.
 ABORT_EVERY = 1.0
 CALLER_PATIENCE = 0.5  # A tool's `running` event can come a moment after its MCP call.
 CALLER_ARGUMENT = "opencodeSession"  # The plugin adds it.
@@ -197,6 +198,7 @@ class OpenCode(Adapter):
     async def _welcome(self, link: PluginLink) -> None:
         greeting, tracker, now = link.greeting, self.tracker, self.tracker.now()
         owned = [s for s, idle in greeting.idle_for.items() if _is_wanted(tracker.session(s), idle, now)]
+        owned = [s for s in owned if tracker.session(s)] + await self._worth_adopting(link, owned)
         halted = [session.id for session in tracker.sessions() if session.halt(now)]
         await link.tell("guard", sessions=halted)
         busy = await _busy_in(link, greeting.directory)
@@ -205,6 +207,14 @@ class OpenCode(Adapter):
             await _switch_mcp_on(link)
         await link.tell("start", ignored=wire.IGNORED)
         await _switch_mcp_on(link)
+
+    async def _worth_adopting(self, link: PluginLink, sessions: list[str]) -> list[str]:
+        """Of those that were never seen: the latest, or the one that a terminal still shows."""
+        unseen = sorted(
+            (s for s in sessions if not self.tracker.session(s)), key=link.greeting.idle_for.__getitem__
+        )
+        shown = await link.shown() if len(unseen) > 1 else None
+        return [session for session in unseen if shown in (None, session)][:MAX_ADOPTED]
 
     async def hook(self, payload: Json, origin: HookOrigin) -> Json:
         post = Post.model_validate(payload)

@@ -60,7 +60,7 @@ class SessionChannel(Channel):
         ):
             raise HostBusy
         plugin = self._followed.plugin
-        if plugin and prompt.reason != "manual_retry" and await plugin.shows_another(self._session):
+        if plugin and prompt.reason != "manual_retry" and await plugin.shown() not in (None, self._session):
             await self._follower.leave(self._session)
             raise HostBusy
 
@@ -94,7 +94,8 @@ async def stop(followed: Followed) -> None:
 async def warn(followed: Followed, warning: Warn) -> None:
     """The next step reads it. If the turn has ended meanwhile, it starts none."""
     message = wire.message_id(warning.session, "warning", warning.at)
-    await _say(followed, followed.info, message, warning.text, noReply=True)
+    info = followed.info.model_copy(update={"agent": followed.translator.agent or followed.info.agent})
+    await _say(followed, info, message, warning.text, noReply=True)
 
 
 async def _say(

@@ -88,10 +88,11 @@ class PluginLink(Link):
     async def tell(self, kind: str, **fields: object) -> Any:
         return await tell(self._plugin, kind, **fields)
 
-    async def shows_another(self, session: str) -> bool:
-        """Whether a terminal's screen has left that session. False where it does not say."""
+    async def shown(self) -> str | None:
+        """The session on a terminal's screen, or "" for none. None where it does not say."""
         with anyio.fail_after(PATIENCE):
-            return self.mode == "terminal" and await self.tell("screen") not in (None, session)
+            session = await self.tell("screen") if self.mode == "terminal" else None
+        return session if isinstance(session, str) else None
 
     async def _exchange(self, method: str, path: str, query: Json, body: Json | None) -> tuple[int, Any]:
         result = await self.tell("request", method=method, url=path, query=query, body=body)

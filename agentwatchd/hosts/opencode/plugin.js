@@ -20,6 +20,7 @@ const run = startingEnv.AGENTWATCHD_RUN || undefined
 
 const MAX_QUEUED = 4000
 const MAX_BATCH = 500_000 // Characters.
+const GATHER_MS = 200
 const MAX_SESSIONS = 1000
 const MAX_EVENT_STRING = 64_000 // More than OpenCode keeps of a tool's output.
 const MAX_STORED_STRING = 8000
@@ -34,9 +35,10 @@ const sleep = (ms) => new Promise((done) => setTimeout(done, ms).unref())
 const authorization = () => `Bearer ${readFileSync(tokenFile, "utf8").trim()}`
 
 // Of a long text the daemon needs only both ends, and whether it equals another. A nudge repeats `system`.
-const shortenedTo = (most) =>
+const shortening = (most, withCalls) =>
   function (key, value) {
     if (key === "state" && this.type === "tool") {
+      if (!withCalls) return { status: value.status }
       return { ...value, metadata: { exit: value.metadata?.exit }, attachments: undefined }
     }
     if (key === "summary" && this.sessionID && this.role) return undefined // Whole diffs.
@@ -45,6 +47,13 @@ const shortenedTo = (most) =>
     const digest = createHash("sha256").update(value).digest("hex")
     return [value.slice(0, most / 2), digest, value.slice(-most / 2)].join("\n").toWellFormed()
   }
+
+// A step makes some twenty events. They go together at its end, since each request takes time from OpenCode's thread.
+function canWait({ type, properties }) {
+  if (type === "session.status") return properties.status.type === "busy"
+  if (type === "message.part.updated") return properties.part.type !== "step-finish"
+  return /^(message\.|todo\.|session\.updated|session\.next\.(text|reasoning|tool)\.)/.test(type)
+}
 
 function takeBatch(queue) {
   let size = 0
@@ -126,7 +135,7 @@ export const Agentwatchd = async ({ client, directory }) => {
     try {
       ack = { result: await orders[order.type](order, own) }
     } catch {}
-    const body = JSON.stringify(ack, shortenedTo(MAX_STORED_STRING))
+    const body = JSON.stringify(ack, shortening(MAX_STORED_STRING, false))
     await call(`/v1/deliveries/${order.id}/ack`, own.end.signal, body).catch(() => {})
   }
 
@@ -188,8 +197,14 @@ export const Agentwatchd = async ({ client, directory }) => {
       link.queue.length = 0
       link.end.abort()
     }
-    link.queue.push(JSON.stringify(event, shortenedTo(MAX_EVENT_STRING)))
-    if (link.started) flush(link)
+    link.queue.push(JSON.stringify(event, shortening(MAX_EVENT_STRING, true)))
+    const own = link
+    if (!own.started) return
+    if (!canWait(event)) return void flush(own)
+    own.gathering ??= sleep(GATHER_MS).then(() => {
+      own.gathering = undefined
+      flush(own)
+    })
   }
 
   async function sayGoodbye(own) {

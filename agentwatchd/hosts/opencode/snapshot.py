@@ -72,6 +72,8 @@ async def take_snapshot(link: Link, session: str, directory: str) -> Snapshot:
 
 def replay(snapshot: Snapshot, translator: Translator, now: float) -> list[seen.Observation]:
     """Bring a new translator to where the session stands. Returns its last turn, as far as it is stored."""
+    finished = (each for each in snapshot.recent if any(part.tokens for part in each.parts))
+    translator.billed = frozenset(each.info.id for each in finished)
     translator.second_engine = v2.Converter() if snapshot.is_v2 else None
     return [event for each in _payloads(snapshot) for event in translator.feed(each, now)]
 

@@ -50,6 +50,7 @@ class Translator:
     busy: bool = False
     second_engine: v2.Converter | None = None  # Once that is known to run it.
     calls: dict[str, wire.Part | None] = field(default_factory=dict)  # Open ones; whole if the tool is ours.
+    billed: frozenset[str] = frozenset()  # Messages that were read from the store. Their events may yet come.
 
     _prompt: wire.Message | None = None
     _next_origin: Origin | None = "host"
@@ -70,6 +71,15 @@ class Translator:
     @property
     def instructions(self) -> str | None:
         return self._prompt.system if self._prompt else None
+
+    @property
+    def agent(self) -> str | None:
+        return self._prompt.agent if self._prompt else None
+
+    @property
+    def _takes_warning(self) -> bool:
+        """A warning is a message, which would take the place of one that asks for structured output."""
+        return not self.second_engine and (self._prompt is None or self._prompt.output_format == "text")
 
     def feed(self, event: wire.Event, at: float) -> list[seen.Observation]:
         events = list(self._translate(event, at))
@@ -207,7 +217,7 @@ class Translator:
             yield from self._prompt_part(part, self._prompt, at)
         elif (step := self._step) and part.message == step.message.id:
             yield from self._step_part(part, step, at) if self.busy else ()
-            yield from usage_of(step.message, part, at)
+            yield from () if part.message in self.billed else usage_of(step.message, part, at)
 
     def _step_part(self, part: wire.Part, step: _Step, at: float) -> Events:
         if part.type == "tool":
@@ -256,7 +266,7 @@ class Translator:
                     part.input,
                     result,
                     failed=failed,
-                    takes_warning=not self.second_engine,
+                    takes_warning=self._takes_warning,
                     at=at,
                 )
 

@@ -73,6 +73,7 @@ class Message(Model):
     finish: str | None = None
     agent: str | None = None
     model_id: str = at_path("modelID", default="")
+    output_format: str = at_path("format", "type", default="text")
     system: str | None = None  # A client's own instructions, which hold for this prompt alone.
     error: Error | None = None
 
