@@ -86,11 +86,6 @@ def read_row(row: Json) -> LastRow | None:
     return _read(entry) if (entry := _entry(row)) else None
 
 
-def typed_text(row: Json) -> str | None:
-    """The prompt in a row that a person typed."""
-    return _typed(entry) if (entry := _entry(row)) else None
-
-
 def last_prompt(path: Path | None) -> TypedPrompt | None:
     """The last that a person typed, unless a very long turn has followed it."""
     with suppress(OSError):

@@ -23,16 +23,17 @@ exec 3>&2 2>/dev/null
 # Only in the terminal app: `claude -p` would never exit, and other programs that run these hooks would hang.
 [ "$CLAUDE_CODE_ENTRYPOINT" = cli ] && [ "$CLAUDE_PID" = "$PPID" ] || exec cat >/dev/null
 cat >/dev/null
+folder={folder}
 # One is enough.
-for other in {folder}/"$PPID".*; do
+for other in "$folder/$PPID".*; do
   kill -0 "${{other##*.}}" && exit 0
   rm -f "$other"
 done
-pipe={folder}/$PPID.$$
-trap 'rm -f "$pipe"; rmdir {folder}' EXIT
+pipe=$folder/$PPID.$$
+trap 'rm -f "$pipe"; rmdir "$folder"' EXIT
 trap 'exit 0' HUP INT TERM
 umask 077
-mkdir -p {folder} && mkfifo "$pipe" && IFS= read -r text <>"$pipe" && [ -n "$text" ] || exit 0
+mkdir -p "$folder" && mkfifo "$pipe" && IFS= read -r text <>"$pipe" && [ -n "$text" ] || exit 0
 printf %b "$text" >&3
 exit 2
 """
