@@ -17,7 +17,15 @@ TARGETS = {
 }
 PROGRAMS = {
     name: ["-m", f"bench.{name}"]
-    for name in ("hook_forwarder", "claude_hooks", "run_overhead", "metrics", "upkeep", "dashboard")
+    for name in (
+        "hook_forwarder",
+        "claude_hooks",
+        "step_cost",
+        "run_overhead",
+        "metrics",
+        "upkeep",
+        "dashboard",
+    )
 } | {"halting": ["-m", "pytest", "-qs", "--no-header", "tests/hosts/measure_halting.py"]}
 
 if unknown := set(sys.argv[1:]) - {*TARGETS, *PROGRAMS}:

@@ -118,6 +118,24 @@ class Shell:
 
 
 @dataclass
+class Read:
+    """Reads a file with the host's tool for that. Codex has only its shell."""
+
+    path: object
+
+    def resolve(self, request):
+        path = str(self.path)
+        readers = {
+            "Read": {"file_path": path},
+            "read": {"filePath": path},
+            "read_file": {"file_path": path},
+            "view": {"path": path},
+            "exec_command": {"cmd": f"cat {path}"},
+        }
+        return _first_offered(request, readers)
+
+
+@dataclass
 class Todos:
     """Replaces the host's todo list or plan with `{title: "pending" | "in_progress" | "completed"}`."""
 
