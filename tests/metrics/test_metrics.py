@@ -146,7 +146,8 @@ def test_an_alert_waits_until_its_channel_works(start_daemon, receiver):
     assert value(daemon, "outbox_depth", kind="alert") == value(daemon, "alert_channels") == 1
     receiver.answer = lambda _body: 200
     wait_for_value(daemon, 0, "outbox_depth", kind="alert")
-    assert value(daemon, "alerts_total", outcome="sent") == 1
+    taken = [post for post in receiver.posts if post.status == 200]  # A notice of the refusal may come first.
+    assert value(daemon, "alerts_total", outcome="sent") == len(taken) > 0
 
 
 def test_a_payload_of_an_unknown_kind_is_counted(daemon):

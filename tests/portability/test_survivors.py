@@ -12,7 +12,7 @@ output, into = os.pipe()
 os.set_inheritable(into, True)
 host, child.GRACE, child._DYING = child.Child(), 0.1, 0.5
 launcher = f"import os, time\\nif not os.fork(): os.write({into}, b'%d' % os.getpid())\\ntime.sleep(60)"
-host.start([sys.executable, "-c", launcher], {})
+host.start([sys.executable, "-c", launcher], {}, None, None)
 loop, kill = int(os.read(output, 20)), os.kill
 
 

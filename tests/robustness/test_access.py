@@ -162,5 +162,7 @@ def test_other_hooks_lead_to_no_write(daemon, decoys, host):
         for transcript in (decoys.database.with_name("events.jsonl"), decoys.socket):
             for name in ("SessionStart", "Stop", "AfterAgent"):
                 fire(name, session_id=session, transcript_path=str(transcript), cwd=str(decoys.folder))
-    assert len(daemon.records("turn_settled")) == 4
+    assert len({each["session"] for each in daemon.records("session_started")}) == 2
+    # Copilot's turn ends only once its transcript says how, which this one never does.
+    assert len(daemon.records("turn_settled")) == (0 if host == "copilot" else 4)
     decoys.assert_untouched()
