@@ -99,8 +99,7 @@ def _finished(hook: GeminiHook, call: str) -> seen.CallFinished:
     result, failed = hook.tool_response.llmContent, bool(hook.tool_response.error)
     if hook.tool_name == "run_shell_command" and isinstance(result, str):
         result, failed = _PROCESS_ID.sub("", result), failed or bool(_BAD_EXIT.search(result[-500:]))
-    waits = hook.tool_name == "read_background_output"
-    return seen.CallFinished(call, hook.tool_name, hook.tool_input, result, waits, failed, takes_warning=True)
+    return seen.CallFinished(call, hook.tool_name, hook.tool_input, result, failed=failed, takes_warning=True)
 
 
 def _mode(hook: GeminiHook) -> Iterator[seen.Mode]:
