@@ -21,7 +21,7 @@ def do_as_nudged(request):
 
 
 def test_three_hosts_finish_a_chain_of_tasks_and_a_review(sandbox, model, claude, codex, opencode):
-    model.script = by_prompt({"[agentwatchd member-work-sync": do_as_nudged}, default="Standing by.")
+    model.script = by_prompt({"[agentwatchd ": do_as_nudged}, default="Standing by.")
     seats = {name: {"cwd": str(sandbox.project), "host": host} for name, host in MEMBERS.items()}
     config = {"policy": QUICK | {"stale_after": "1s"}, "teams": {"mixed": {"members": seats}}}
     with DaemonProcess(sandbox.root / "daemon", config, sandbox.env) as daemon:
