@@ -115,8 +115,9 @@ def _what(alert: Alert) -> str:
         return alert.trouble
     if alert.news:
         return news_in_words(alert.news)
-    what = what_happened(alert.reason, alert.detail, alert.snags, alert.evidence)
-    return f"{news_in_words(alert.capped_job)}. {what}" if alert.capped_job else what
+    if alert.capped_job:
+        return f"{news_in_words(alert.capped_job)}, and it has been halted"
+    return what_happened(alert.reason, alert.detail, alert.snags, alert.evidence)
 
 
 def _who(alert: Alert, place: str) -> str:

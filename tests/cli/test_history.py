@@ -170,3 +170,21 @@ def test_a_report_tells_of_a_job_of_a_halt_that_is_over_and_of_shadow_mode(start
     ):
         assert words in output
     assert "waiting for you" not in output and "Nudged" not in output
+
+
+@pytest.mark.parametrize("host_reports_it", [False, True])
+def test_a_report_tells_a_halt_from_a_persons_esc(start_daemon, host_reports_it):
+    daemon = start_daemon(policy=POLICY | {"max_tokens": 100})
+    stopped = event("turn_settled", outcome="interrupted")
+    daemon.post(event("turn_started"), event("usage", input=100))
+    daemon.wait_for_record("trip")
+    daemon.post(*[stopped] * host_reports_it, event("breaker_reset"))
+    daemon.post(event("turn_started", origin="person"), stopped)
+    assert "Took 2 turns (1 ended by a person's hand, 1 ended in a halt)." in daemon.cli("report").stdout
+
+
+def test_a_report_counts_a_limit_that_is_told_twice_as_one_turn(start_daemon):
+    daemon = start_daemon(policy=POLICY)
+    limited = event("turn_settled", outcome="rate_limited", cause="usage_limit", retry_at=time.time() + 600)
+    daemon.post(event("turn_started"), limited, limited | {"host_resumes": True})
+    assert "Took 1 turn (1 ended at a rate limit)." in daemon.cli("report").stdout

@@ -376,6 +376,7 @@ async def test_a_cap_is_one_warning_and_one_halt_that_says_what_was_spent(tmp_pa
         await all_told(daemon)
     assert taken(receiver, "title") == ["agentwatchd: t/ana: Near its cap", "agentwatchd: t/ana: Halted"]
     assert "$8.50" in taken(receiver)[0] and "$10.50" in taken(receiver)[1]
+    assert taken(receiver)[1].count("its cap") == 1
 
 
 @pytest.mark.parametrize(("ending", "label"), [("done", "Done"), ("needs_person", "Asked you")])

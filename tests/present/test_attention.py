@@ -93,4 +93,4 @@ def test_an_undelivered_nudge_is_resolved_only_by_one_that_arrives():
 def test_a_cap_is_not_called_a_loop():
     story = Story(max_cost=1).at(0, START, event("usage", input=1, cost=2))
     (call,) = calls(story, 1)
-    assert "cap" in call["remedy"] and "loop" not in call["remedy"]
+    assert "cap ends with it" in call["remedy"] and "loop" not in call["remedy"]

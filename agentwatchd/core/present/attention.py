@@ -56,7 +56,7 @@ def command_for(verb: Verb | None, team: str, member: str | None) -> str | None:
 
 def remedy_for(reason: str, detail: str | None) -> str:
     if (reason, detail) == (BREAKER_OPEN, "spend"):
-        return "To let it spend as much again, reset the breaker; keep-going sets another cap"
+        return "A job's cap ends with it, so set any new one with keep-going; to go on, reset the breaker"
     return ESCALATIONS[reason].remedy
 
 

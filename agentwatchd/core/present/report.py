@@ -197,6 +197,7 @@ def _work(tally: Tally, finished: list[Happening], now: float) -> Iterator[str]:
             (tally.turns["failed"] + tally.turns["fatal"], "in an error"),
             (tally.turns["rate_limited"], "at a rate limit"),
             (tally.turns["interrupted"], "by a person's hand"),
+            (tally.turns["halted"], "in a halt"),
         )
         badly = ", ".join(f"{count:,} ended {how}" for count, how in ends if count)
         done = f" It last said it was done at {time_of_day(at, now)}." if (at := tally.done_at) else ""

@@ -36,7 +36,8 @@ class Item(NamedTuple):
 class Tally:
     team: str
     member: str | None
-    turns: Counter[str] = field(default_factory=Counter)  # By outcome.
+    turns: Counter[str] = field(default_factory=Counter)  # By outcome, or as `halted`.
+    last_end: str | None = None  # None once another turn has begun.
     done_at: float | None = None  # When a turn last ended by saying so.
     finished: list[Item] = field(default_factory=list)  # Tasks and todos.
     pushes: dict[str, Push] = field(default_factory=dict)
@@ -47,6 +48,14 @@ class Tally:
     def open_push(self) -> Push | None:
         last = next(reversed(self.pushes.values()), None)
         return last if last and last.end is None else None
+
+    def count_end(self, outcome: str) -> None:
+        """Counts a turn once: a host may report our halt as a person's Esc, or an error twice."""
+        has_ended = self.last_end is not None
+        is_repeat = self.last_end == "halted" or self.last_end == outcome != "completed"
+        if not (is_repeat or (has_ended and outcome == "halted")):
+            self.turns[outcome] += 1
+        self.last_end = outcome
 
 
 @dataclass(slots=True)
@@ -97,6 +106,8 @@ class Tallies:
         kind, key = record["type"], (name_key(tally.team), name_key(tally.member or ""))
         if kind in TOLD:
             tally.told.append(record)
+            if kind == "trip" and not record["shadow"] and (key, record.get("session")) not in self.subagents:
+                tally.count_end("halted")
         elif kind == "delivery":
             if push := tally.pushes.get(record["id"]):
                 push.arrived = record["outcome"] in ("delivered", "unconfirmed")
@@ -104,9 +115,11 @@ class Tallies:
             if (push := tally.open_push) and (kind != "turn_started" or record.get("origin") == "person"):
                 push.end = record["seq"]
             if kind == "nudge":
-                tally.pushes[record["id"]] = Push(record)
+                tally.pushes[record["id"]], tally.last_end = Push(record), None
+            elif kind == "turn_started":
+                tally.last_end = None
             elif kind == "turn_settled":
-                tally.turns[record["outcome"]] += 1
+                tally.count_end(record["outcome"])
                 tally.done_at = record["received"] if record.get("ending") == "done" else tally.done_at
 
 
