@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 Outcome = Literal["failed", "rate_limited", "fatal"]
 _READ = 4000  # Characters. An error can quote a whole request.
 _STATUS = re.compile(
-    r'(?:API Error:? ?\(?|status(?: code)?"?:? ?|HTTP |"code": ?)([45]\d\d)\b', re.IGNORECASE
+    r'(?:^(?=\d+ )|API Error:? ?\(?|status(?: code)?"?:? ?|HTTP |"code": ?)([45]\d\d)\b', re.IGNORECASE
 )
 
 
@@ -32,21 +32,18 @@ CLASSES = (
         "billing",
         "fatal",
         "billing.error|credit.balance|spend(ing)?.(limit|cap)|insufficient.(quota|credit|balance|funds)"
-        r"|extra.usage.is.required|out.of.credit|quota.exceeded\..check.your.plan|budget.exceeded",
+        r"|extra.usage.is.required|out.of.credit|quota.exceeded\..check.your.plan|budget.exceeded"
+        "|no.payment.method|requires.more.credits|余额不足|specified.api.usage.limit"
+        r"|(out.of.(usage.credit|extra.usage)|org\Ws.monthly.usage.limit)(?!.*reset)"
+        r"|exceeded.your.current.quota.*platform\.openai",  # Google has the same words for a rate limit.
         (402,),
     ),
-    ErrorClass("usage_limit", "rate_limited", r"usage.limit|hit.your.(\w+.)?limit|\bresets \w"),
-    ErrorClass(
-        "login",
-        "fatal",
-        r"authenticat|authoriz|oauth|auth.error|api.key.not.valid|invalid.api.key|run./login",
-        (401, 403),
-    ),
+    ErrorClass("usage_limit", "rate_limited", r"usage.limit|hit.your.(\w+.)?limit|\bresets (\w+ )?\d"),
     ErrorClass(
         "context",
         "fatal",
-        "context.(window|overflow|limit|length)|(prompt|input).is.too.long|input.token.count.*exceeds"
-        "|request.too.large",
+        "context.(window|overflow|limit|length)|(prompt|input).is.too.long"
+        "|(input|prompt).token.count.*exceeds|request.too.large",
         (413,),
     ),
     ErrorClass(
@@ -55,10 +52,23 @@ CLASSES = (
         r"(usage|cyber|bio|misalignment|content).policy|^policy\b|content.filter|\brefusal|hook.denied"
         "|too.many.denials|safeguards.flagged",
     ),
-    ErrorClass("model", "fatal", "model.not.found|issue.with.the.selected.model"),
+    # These two often name a login, as in the address that could not be reached.
+    ErrorClass("rate_limit", "rate_limited", "rate.limit|too.many.requests", (429,)),
+    ErrorClass("outage", "failed", r"error.sending.request|\be(conn[ra]|notfound|timedout|ai_again)"),
     ErrorClass(
-        "rate_limit", "rate_limited", r"rate.limit|quota|resource.exhausted|too.many.requests", (429,)
+        "login",
+        "fatal",
+        r"authenticat|authoriz|oauth|auth.error|api.key.not.valid|invalid.api.key|run./login"
+        "|sign.in.again|organization.has.been.disabled",
+        (401, 403),
     ),
+    ErrorClass(
+        "model",
+        "fatal",
+        "model.not.found|issue.with.the.selected.model|model.is.not.supported"
+        r"|model.\S+.does.not.exist|models/\S+.is.not.found",
+    ),
+    ErrorClass("rate_limit", "rate_limited", "quota|resource.exhausted"),
     ErrorClass("bad_request", "fatal", r"^(invalid|bad).request\b"),
     ErrorClass("bad_request", "failed", statuses=(400,)),
 )

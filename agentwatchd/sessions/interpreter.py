@@ -60,7 +60,7 @@ class Interpreter:
             case seen.TurnOpened(sender):
                 yield ev.TurnStarted(**to, origin=sender)
             case seen.Retrying(until, error):
-                outcome, cause, reset_at = self._read(error) if error else ("failed", None, None)
+                outcome, cause, reset_at = self._read(error, to) if error else ("failed", None, None)
                 yield ev.ProviderWaiting(
                     **to, retry_at=until or reset_at, cause=cause if outcome == "rate_limited" else None
                 )
@@ -73,7 +73,7 @@ class Interpreter:
             case seen.Stopped():
                 yield self._stop(observation, to)
             case seen.Failed(error, host_resumes):
-                outcome, cause, reset_at = self._read(error)
+                outcome, cause, reset_at = self._read(error, to)
                 yield ev.TurnSettled(
                     **to, outcome=outcome, cause=cause, retry_at=reset_at, host_resumes=host_resumes
                 )
@@ -126,16 +126,17 @@ class Interpreter:
         todos = TodoState(
             member.ticked, unstarted + statuses.count("in_progress"), unstarted, member.has_fresh_list
         )
-        return ending_of(
-            stop.words, self.requests.get(self.session.id, Request()), todos, self.session.worked
-        )
+        # An operator's nudge lifts a stop, and a restart must not.
+        stops = self.session.stopped_by == "told_to_stop"
+        request = self.requests.get(self.session.id, Request())._replace(stops=stops)
+        return ending_of(stop.words, request, todos, self.session.worked)
 
-    def _read(self, error: ProviderError) -> tuple[ev.TurnOutcome, str, float | None]:
-        """Its outcome, its cause, and when a rate limit ends."""
+    def _read(self, error: ProviderError, to: _Address) -> tuple[ev.TurnOutcome, str, float | None]:
+        """Its outcome, its cause, and when a rate limit ends, reckoned from when the error came."""
         row = classify(error)
         if row.outcome != "rate_limited":
             return row.outcome, row.cause, None
-        return row.outcome, row.cause, error.retry_at or reset_time(error.text[:4000], self.at or self.now)
+        return row.outcome, row.cause, error.retry_at or reset_time(error.text[:4000], to["at"] or self.now)
 
     def _usage(self, usage: seen.Usage, to: _Address) -> ev.Event:
         cost = prices.estimate(usage) if usage.cost is None else usage.cost

@@ -14,10 +14,11 @@ _LEAD = r"(?:resets?|try again|retry|available again)"
 _AT = re.compile(
     _LEAD + r"(?: at| on)? (?:(?P<month>[a-z]{3})[a-z]* (?P<day>\d{1,2})(?:st|nd|rd|th)?,?"
     r"(?: (?P<year>\d{4}),?)?(?: at)? )?"
-    r"(?P<hour>\d{1,2})(?::(?P<minute>\d\d))?\s?(?P<half>[ap]m)?\b(?: \((?P<zone>[\w/+-]{1,40})\))?",
+    r"(?P<hour>\d{1,2})(?::(?P<minute>\d\d))?(?:\s?(?P<half>[ap]m))?\b"
+    r"(?: \((?P<zone>[\w/+-]{1,40})\)| (?P<utc>UTC|GMT)\b(?![+-]))?",
     re.IGNORECASE,
 )
-_PART = r"(\d{1,6}(?:\.\d+)?) ?(ms|[dhms])[a-z]*[ ,]*(?:and )?"
+_PART = r"(\d{1,6}(?:\.\d+)?) ?(ms|[dhms])(?!onth)[a-z]*[ ,]*(?:and )?"
 _IN = re.compile(rf"{_LEAD} (?:in|after) ((?:{_PART}){{1,4}})", re.IGNORECASE)
 _EPOCH = re.compile(r"limit reached\|(\d{10})\b")
 
@@ -32,7 +33,8 @@ def reset_time(text: str, now: float) -> float | None:
         at = now + sum(float(number) * _UNITS.get(unit, 0.001) for number, unit in parts)
     elif (found := _AT.search(text)) and (found["half"] or found["minute"]):
         with suppress(ValueError, KeyError, OSError):  # No such date, or no such zone.
-            at = _moment(found, now, ZoneInfo(found["zone"]) if found["zone"] else None)
+            zone = "UTC" if found["utc"] else found["zone"]
+            at = _moment(found, now, ZoneInfo(zone) if zone else None)
     return at if at and at > now else None
 
 

@@ -204,4 +204,5 @@ def sessions_of(world: World, host: str) -> list[tuple[Member, Session]]:
 def _take_back(nudge: Nudge, tx: Transaction) -> None:
     """The commit took so long that the host has stopped waiting, so the nudge's turn will not come."""
     tx.decide(Delivery.of(nudge, tx.now, "undeliverable").model_copy(update={"reason": "reply_too_late"}))
-    tx.ingest([ev.TurnSettled(team=nudge.team, member=nudge.member, session=nudge.session)])
+    ending: ev.Ending = "announces" if nudge.reason == "announced_work" else "progress"  # Work is still left.
+    tx.ingest([ev.TurnSettled(team=nudge.team, member=nudge.member, session=nudge.session, ending=ending)])

@@ -140,3 +140,9 @@ def test_a_blocked_conversation_stays_told_when_it_rewords_its_list():
 def test_a_blocked_member_is_nudged_again_once_the_board_gives_it_other_work():
     story = Story().at(0, TYPED, ends("done"), TYPED, LIST, BLOCKED, ends("progress")).at(HOUR, task())
     assert story.until(2 * HOUR, "nudge")
+
+
+def test_a_persons_prompt_overtakes_an_operators_nudge_that_still_waits():
+    story = Story().at(0, event("session_started", host="claude"), TYPED, event("nudge_requested"))
+    story.at(5, TYPED, event("mode_changed", planning=True), ends("progress"))
+    assert story.until(HOUR) == []

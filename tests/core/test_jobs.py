@@ -3,7 +3,7 @@
 import pytest
 
 from agentwatchd.core.model.decisions import Checked
-from tests.support.events import event
+from tests.support.events import event, task
 from tests.support.story import Story
 
 TYPED, NUDGED = event("turn_started", origin="person"), event("turn_started", origin="nudge")
@@ -98,3 +98,84 @@ def test_a_reserved_job_goes_to_the_next_terminal_in_its_directory():
 def test_pausing_everything_covers_teams_that_come_later():
     story = Story().at(0, {"type": "all_paused"}).at(1, TYPED, event("turn_settled", ending="announces"))
     assert story.at(500, {"type": "all_paused", "until": 0}).until(501) == [(500, "nudge", "announced_work")]
+
+
+STOPS, HOUR = TYPED | {"stops": True}, 3600
+NIGHT = 12 * HOUR
+ANNOUNCES = event("turn_settled", ending="announces")
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        [STOPS, DONE],
+        [TYPED, event("turn_settled", outcome="interrupted")],
+        [TYPED, event("mode_changed", planning=True), ANNOUNCES],
+        [TYPED, event("mode_changed", goal="out_of_budget"), DONE],
+        [TYPED, ANNOUNCES, event("session_ended"), event("session_started", resumed=True)],
+        [TYPED, event("turn_settled", ending="needs_person")],
+    ],
+)
+def test_a_job_that_waits_for_its_person_says_so_and_its_end_resolves_nothing(held):
+    story = Story().at(0, job(duration=NIGHT), *held)
+    assert story.until(2 * NIGHT, *KINDS, "resolve") == [
+        (600, "escalate", "waiting_on_human"),
+        (NIGHT, "news", "job_time_up"),
+    ]
+    assert story.at(2 * NIGHT, TYPED).until(2 * NIGHT, "resolve") == [
+        (2 * NIGHT, "resolve", "waiting_on_human")
+    ]
+
+
+def test_a_goal_out_of_budget_is_told_where_the_policy_pushes():
+    story = Story(keep_going=True).at(0, TYPED, event("mode_changed", goal="out_of_budget"), ANNOUNCES)
+    assert story.until(NIGHT) == [(600, "escalate", "waiting_on_human")]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "told"), [("passed", ("news", "job_done")), ("failed", ("escalate", "waiting_on_human"))]
+)
+def test_work_that_was_to_end_in_a_stop_is_checked_and_never_nudged(outcome, told):
+    story = checked(Story().at(0, job(check="make test", duration=NIGHT), STOPS, DONE), 700, outcome)
+    assert story.until(HOUR, "nudge", "news", "escalate") == [(700, *told)]
+
+
+def test_a_nudge_after_a_stop_takes_the_job_up_again():
+    story = Story().at(0, job(), STOPS, DONE).at(50, event("nudge_requested"))
+    assert story.until(100, *KINDS) == [(50, "nudge", "manual_retry")]
+    assert story.at(100, NUDGED, DONE).until(200, "news") == [(102, "news", "job_done")]
+
+
+@pytest.mark.parametrize("ending", ["done", "unclear", "needs_person"])
+def test_a_blocked_job_is_not_done_and_is_told_once(ending):
+    todos = event("todos_replaced", todos=[{"text": "Deploy", "status": "pending"}])
+    blocked = event("report", state="blocked", note="No access")
+    story = Story().at(0, job(duration=NIGHT), TYPED, todos, blocked, event("turn_settled", ending=ending))
+    assert story.until(2000, "news", "escalate") == [(0, "escalate", "member_blocked")]
+
+
+def test_an_error_that_is_told_late_is_no_finished_job():
+    story = Story().at(0, job(), TYPED, DONE).at(1, event("turn_settled", outcome="failed", cause="outage"))
+    assert [each[1:] for each in story.until(200, *KINDS)] == [("nudge", "resume_after_error")]
+
+
+def test_a_leads_job_is_not_done_while_its_team_works():
+    team = [event("member_joined", lead=True), event("turn_started", "bo"), task(owner="bo")]
+    story = Story().at(0, *team, job(), TYPED, DONE).at(300, task(owner="bo", status="completed"))
+    assert story.until(400, "news") == [(300, "news", "job_done")]
+
+
+def test_a_jobs_session_that_dies_between_turns_is_told_at_once():
+    story = Story().at(0, job(check="make test"), TYPED, DONE).at(5, event("session_ended", outcome="lost"))
+    assert story.until(900) == [(5, "escalate", "session_lost")]
+
+
+def test_the_end_of_a_job_does_not_resolve_a_check_that_cannot_start():
+    story = checked(Story().at(0, job(check="mkae test"), TYPED, DONE), 10, "unstartable")
+    assert story.until(2000, "news", "resolve") == [(1000, "news", "job_time_up")]
+
+
+def test_a_warning_of_the_cap_does_not_take_the_place_of_the_news_that_it_finished():
+    work = [TYPED, event("tool_finished"), event("usage", output=90)]
+    story = Story(max_tokens=100, alert_when_done=True).at(0, *work).at(5, DONE)
+    assert [reason for _, _, reason in story.until(200, "news")] == ["spend_warning", "finished"]

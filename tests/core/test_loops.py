@@ -91,3 +91,10 @@ def test_a_parents_silence_counts_from_its_childs_end():
 def test_a_reset_wakes_a_halted_session_at_once():
     story = every(1, 13, [call()], Story().at(0, event("session_started", host="claude"), TYPED))
     assert story.at(20, event("breaker_reset")).until(21, "nudge") == [(20, "nudge", "manual_retry")]
+
+
+def test_parallel_calls_that_fail_alike_are_one_attempt():
+    def batch(number):
+        return [event("step"), *(call(f"{number} {each}", failure="denied") for each in range(20))]
+
+    assert every(1, 20, batch).until(21) == [(15, "escalate", "same_failure")]

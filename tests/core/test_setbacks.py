@@ -77,3 +77,44 @@ def test_a_limit_that_the_host_waits_out_in_its_turn_is_no_hang():
 
 def test_an_error_without_a_cause_is_judged_by_the_agenda_alone():
     assert Story().at(0, TYPED, event("turn_settled", outcome="failed")).until(9 * HOUR) == []
+
+
+def test_a_limit_that_keeps_naming_a_near_reset_still_slows_the_resumes_down():
+    story, answered = Story().at(0, TYPED, LIMITED | {"retry_at": 30}), 0
+    for now in range(0, 2 * HOUR, 5):
+        if len(story.until(now, "nudge")) > answered:
+            answered += 1
+            story.at(now, NUDGED, LIMITED | {"retry_at": now + 30})
+    assert 6 <= answered <= 8
+
+
+def test_a_turn_that_fails_is_no_longer_waiting_out_a_limit():
+    story = Story().at(0, TYPED, event("provider_waiting", cause="rate_limit")).at(10, FAILED)
+    assert [reason for _, _, reason in story.until(120)] == ["resume_after_error"]
+
+
+def test_work_that_was_to_end_in_a_stop_is_resumed_and_then_held():
+    story = Story().at(0, TYPED | {"stops": True}, event("tool_finished"), FAILED)
+    assert len(answering(story, [FAILED], 400)) == 2
+    story.at(400, NUDGED, event("turn_settled", ending="announces"))
+    assert len(story.until(9 * HOUR)) == 2 and story.view()["hold"] == "told_to_stop"
+
+
+def test_a_stop_that_is_typed_into_the_work_holds_after_an_error():
+    assert Story().at(0, TYPED, event("tool_finished"), TYPED | {"stops": True}, FAILED).until(HOUR) == []
+
+
+def test_hours_lost_to_a_limit_do_not_make_it_overdue():
+    todos = event("todos_replaced", todos=[{"text": "Deploy", "status": "pending"}])
+    story = Story().at(0, TYPED, todos, LIMITED | {"retry_at": 4 * HOUR})
+    story.at(4 * HOUR + 65, NUDGED, event("tool_started"))
+    assert story.until(4 * HOUR + 600, "escalate") == [(HOUR, "escalate", "rate_limited")]
+
+
+def test_a_schedules_turns_do_not_resolve_a_fatal_error_until_one_gets_through():
+    fatal, scheduled = event("turn_settled", outcome="fatal", cause="login"), TYPED | {"origin": "host"}
+    story = Story().at(0, TYPED, fatal).at(300, scheduled).at(301, fatal).at(600, scheduled)
+    assert story.at(605, event("tool_started")).until(700, "escalate", "resolve") == [
+        (0, "escalate", "host_error"),
+        (605, "resolve", "host_error"),
+    ]

@@ -1,3 +1,4 @@
+import time
 from datetime import datetime
 
 import pytest
@@ -37,6 +38,24 @@ NOON = datetime.fromisoformat("2027-01-05T12:00Z").timestamp()
         (ProviderError(code="contextWindowExceeded"), "fatal context"),
         (ProviderError(code="ContentFilterError"), "fatal refusal"),
         (ProviderError("Model not found: x/y"), "fatal model"),
+        (ProviderError("The model `x-9` does not exist", status=404), "fatal model"),
+        (ProviderError("The 'x' model is not supported when using Codex", status=400), "fatal model"),
+        (ProviderError("prompt token count of 130000 exceeds the limit", status=400), "fatal context"),
+        (ProviderError("Your refresh token was already used. Please sign in again."), "fatal login"),
+        (ProviderError("503 no authentication backend"), "failed outage"),
+        (ProviderError("error sending request for url (https://a.example/oauth/token)"), "failed outage"),
+        (ProviderError("getaddrinfo ENOTFOUND oauth2.googleapis.com"), "failed outage"),
+        (ProviderError("upstream resets connection"), "failed outage"),
+        (
+            ProviderError("Authenticated requests get a higher rate limit", status=403),
+            "rate_limited rate_limit",
+        ),
+        (ProviderError("You exceeded your current quota. See ai.google.dev"), "rate_limited rate_limit"),
+        (ProviderError("You exceeded your current quota. See platform.openai.com"), "fatal billing"),
+        (ProviderError("You're out of extra usage · resets 3pm", "rate_limit"), "rate_limited usage_limit"),
+        (ProviderError("You're out of extra usage", "rate_limit"), "fatal billing"),
+        (ProviderError("You have reached your specified API usage limits.", status=400), "fatal billing"),
+        (ProviderError("余额不足或无可用资源包,请充值。", status=429), "fatal billing"),
     ],
 )
 def test_classes(error, expected):
@@ -49,6 +68,7 @@ def test_classes(error, expected):
     [
         ("limit · resets 2pm (UTC)", "2027-01-05T14:00Z"),
         ("limit · resets 2pm (Asia/Shanghai)", "2027-01-06T14:00+08:00"),
+        ("resets 14:30 (Europe/Oslo)", "2027-01-05T14:30+01:00"),
         ("resets 12am (UTC)", "2027-01-06T00:00Z"),
         ("resets 9:30am (America/Denver)", "2027-01-05T09:30-07:00"),
         ("resets Jul 27 at 9pm (Europe/Oslo)", "2027-07-27T21:00+02:00"),
@@ -61,6 +81,7 @@ def test_classes(error, expected):
         ("resets 2pm (Mars/Olympus)", None),
         ("resets Feb 31 at 2pm", None),
         ("retry 3 of 10", None),
+        ("resets in 1 month", None),
     ],
 )
 def test_reset_times(text, expected):
@@ -70,3 +91,11 @@ def test_reset_times(text, expected):
 def test_a_time_without_a_zone_is_this_machines():
     found = datetime.fromtimestamp(reset_time("or try again at 6:04 AM.", NOON))
     assert (found.hour, found.minute) == (6, 4)
+
+
+def test_a_time_in_utc_is_not_this_machines(monkeypatch, request):
+    request.addfinalizer(time.tzset)
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "Asia/Tokyo")
+        time.tzset()
+        assert reset_time("try again at 14:00 UTC", NOON) == NOON + 7200

@@ -48,6 +48,8 @@ class Witness:
         holds = [hold for hold, until in member.holds.items() if until > now]
         if nudge.reason == "manual_retry":  # An operator's word outranks these.
             holds = [hold for hold in holds if hold not in ("planning", "degenerate")]
+        if nudge.reason == "resume_after_error":  # The prompt may have asked for work first.
+            holds = [hold for hold in holds if hold != "told_to_stop"]
         assert member.active
         assert not holds, f"{nudge.id} was sent under {holds}"
         assert now - member.quiet_since >= self._policy.settle - 0.01, f"{nudge.id} did not wait for idleness"

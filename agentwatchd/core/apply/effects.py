@@ -50,6 +50,8 @@ def apply_to_member(member: Member, decision: de.Decision) -> None:
                 _set_untold(team, member.key, True)
         case de.Resolve():
             member.escalations.pop(decision.reason, None)
+            if decision.reason != "overdue" and (root := member.root) and (root.judged or root.host):
+                member.overdue_from = decision.at  # A person has been told why those hours brought nothing.
             if decision.reason in BUDGETS:
                 _set_untold(team, member.key, False)
         case de.Forget():
@@ -143,6 +145,7 @@ def _trip(member: Member, trip: de.Trip) -> None:
 
 def request_retry(member: Member, now: float) -> None:
     member.before_excuse_ends(now)
+    member.manual_retry = takes_retry(member, now)
     if root := member.last_root:  # Even one that has ended, since it may revive.
         root.interrupted, root.asked_at, root.stopped_by = False, None, None
     member.holds, member.budgets, member.cooldown_from = RootHolds(), Budgets(), LONG_AGO
@@ -150,7 +153,6 @@ def request_retry(member: Member, now: float) -> None:
     if member.lease and member.lease.state == "blocked":  # The operator has cleared the obstacle.
         member.lease = member.blocked_at = None
     member.new_episode()
-    member.manual_retry = takes_retry(member, now)
 
 
 def takes_retry(member: Member, now: float) -> bool:

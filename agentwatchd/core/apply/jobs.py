@@ -51,7 +51,9 @@ def record(member: Member, decision: de.Check | de.Checked | de.News) -> None:
         case de.News():
             if decision.reason in ("no_price", "spend_warning"):
                 member.spend_news.append(decision.reason)
-            if member.root:
+            if member.root and not member.root.turn_open and decision.reason != "spend_warning":
                 member.root.told = True
             if NEWS[decision.reason].ends_job:
-                member.job, member.check = None, member.check and CheckRun(member.check.id, "told")
+                member.job = None
+                if member.check and member.check.state != "unstartable":  # That is not mended by this.
+                    member.check = CheckRun(member.check.id, "told")

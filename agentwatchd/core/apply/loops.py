@@ -21,7 +21,10 @@ def count_result(member: Member, session: Session, call: ev.ToolFinished, at: fl
     if action not in runs and len(runs) >= MAX_FAILING:
         del runs[next(iter(runs))]
     run = runs.setdefault(action, FailureRun(call.failure, at))
-    run.count += 1
+    step_at = session.breaker.steps[-1] if session.breaker.steps else None
+    if step_at is not None and step_at == run.step_at:  # Parallel calls are one attempt.
+        return
+    run.count, run.step_at = run.count + 1, step_at
     if run.count == member.team.policy.same_failures:
         _raise(member, session, "same_failure", session.evidence(run.count, run.since, call.tool))
 

@@ -4,6 +4,7 @@ from agentwatchd.core.apply import jobs, loops
 from agentwatchd.core.model.events import RuntimeEvent, SessionEnded, SessionStarted
 from agentwatchd.core.model.state import Member, RootHolds, Session
 from agentwatchd.core.model.traits import GENERIC
+from agentwatchd.core.rules import work
 
 MAX_SESSIONS = 1000  # Per member. Beyond it, the oldest that is doing nothing is dropped.
 
@@ -129,7 +130,7 @@ def end(member: Member, session: Session, event: SessionEnded, now: float) -> No
     if session.ended:
         return
     member.before_excuse_ends(now)
-    session.cut_short = session.turn_open or (session is member.root and member.holds.awaits_resume)
+    session.cut_short = session.turn_open or (session is member.root and work.was_to_go_on(member))
     session.ended, session.ended_at, session.turn_open = event.outcome, now, False
     loops.forget(member, session)
     hand_back(member, session, now)

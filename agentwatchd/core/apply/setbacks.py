@@ -26,6 +26,8 @@ def suffer(member: Member, event: ev.TurnSettled, repeat: bool, now: float) -> N
         holds.rate_limit = _worsen(member, holds.rate_limit, event, now)
     elif event.outcome == "failed" and event.cause:
         holds.outage = _worsen(member, holds.outage, event, now)
+        if holds.rate_limit and not holds.rate_limit.turn_counted:  # The host has stopped waiting it out.
+            holds.rate_limit.until = LONG_AGO
     elif event.outcome == "interrupted" and holds.awaits_resume:  # As when a host's own resume is cancelled.
         _recover(member, repeat=False)
     else:
@@ -66,6 +68,8 @@ def _worsen(member: Member, setback: Setback | None, event: ev.TurnSettled, now:
         else:
             wait = min(policy.rate_limit_wait * 2.0 ** min(setback.turns - 1, 30), policy.max_rate_limit_wait)
         setback.until = now + wait if reset_at is None else reset_at
+        if event.cause and setback.turns > 1:  # A daily quota can say "retry in 30 s" all day.
+            setback.until = max(setback.until, now + wait)
     elif reset_at is not None:
         setback.until = max(setback.until, reset_at)
     if member.budgets.awaits_turn:

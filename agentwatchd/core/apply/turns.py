@@ -87,7 +87,8 @@ def _open_turn(member: Member, session: Session, now: float, origin: ev.Origin |
     if answers or (origin == "nudge" and session.only_offered):
         session.asked_at, session.only_offered = None, False
     if not session.turn_open:
-        session.worked = session.told = session.breaker.has_new_call = False
+        session.worked &= session is member.root and member.holds.awaits_resume and not answers
+        session.told = session.breaker.has_new_call = False
         session.breaker.toolless_run = 0
     session.origin = origin if origin != "host" or not session.turn_open else session.origin
     session.ending, session.cut_short = None, False
@@ -107,6 +108,7 @@ def _take_persons_turn(member: Member, root: Session, now: float) -> None:
         member.renew_budget()
         member.blocked_at, member.blocked_raised, member.lease = None, False, None
         member.holds.rate_limit = member.holds.outage = None
+        member.manual_retry = False
 
 
 def _imply_turn(member: Member, session: Session, now: float) -> None:
@@ -124,6 +126,7 @@ def _turn_started(member: Member, session: Session, event: ev.TurnStarted, now: 
     if is_request and session is member.root:
         member.list_changed, member.ticked = False, 0
         session.stopped_by = "told_to_stop" if event.stops else None
+        session.worked &= not event.stops
 
 
 def _turn_settled(member: Member, session: Session, event: ev.TurnSettled, now: float, at: float) -> None:

@@ -19,6 +19,7 @@ class FailureRun:
     failure: str
     since: Moment
     count: int = 0
+    step_at: Moment | None = None  # Of the step that it last counted.
 
 
 @dataclass(slots=True)

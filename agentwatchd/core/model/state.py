@@ -43,11 +43,11 @@ class Session:
     ended: Literal["closed", "lost"] | None = None
     ended_at: Moment = LONG_AGO
 
-    cut_short: bool = False  # It ended in mid-turn.
+    cut_short: bool = False  # It ended in mid-turn, or when it was to go on.
     last_event_at: Moment = LONG_AGO
     turn_open: bool = False
     origin: Origin | None = None  # Of its latest turn, like the next three.
-    worked: bool = False
+    worked: bool = False  # A resumed turn counts with the one that the error cut off.
     ending: Ending | None = None
     told: bool = False  # A person has had news of it.
     judged: bool = False  # Its turns come with an ending or an error's cause.

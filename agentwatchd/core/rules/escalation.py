@@ -124,20 +124,50 @@ def _offline(member: Member, now: float) -> Cause | None:
     return None
 
 
+def _left_to_a_person_at(member: Member, root: Session) -> float | None:
+    """Since when its work stands until a person acts, unless that person knows."""
+    if root.stopped_by == "reported_blocked" or (root.judged and member.blocked_at is not None):
+        return None
+    incident = member.escalations.get("waiting_on_human")
+    has_job = member.job is not None or (root.told and incident is not None)  # Its end answers nothing.
+    asked_at = member.asked_at
+    if root.ending == "needs_person" and not root.has_listener:  # Nobody would ever read it.
+        asked_at = root.settled_at
+    if asked_at is not None and root.stopped_by != "reopened":
+        return asked_at if has_job or member.pushed or work.owes_agenda(member) else None
+    is_held = (has_job and (root.interrupted or root.stopped_by or root.planning)) or (
+        member.pushed and root.stopped_by in ("goal_blocked", "goal_out_of_budget")
+    )
+    if not is_held or member.busy or member.holds.fatal_at is not None or root.breaker.reason:
+        return None
+    if root.stopped_by == "told_to_stop":  # Neither a check nor a resume waits for it.
+        is_checked = member.check is not None and member.check.state not in ("failed", "told")
+        if is_checked or work.was_cut_off_at_work(member):
+            return None
+    return (
+        incident.since if incident else max(root.last_event_at, member.job.since if member.job else LONG_AGO)
+    )
+
+
+def _fatal(member: Member, _now: float) -> Cause | None:
+    """A turn that a schedule or a hook opens shows nothing mended before the model has answered."""
+    if _was_closed(member):
+        return None
+    if (at := member.holds.fatal_at) is not None:
+        return Cause(at)
+    root, incident = member.root, member.escalations.get("host_error")
+    if incident and root and root.judged and root.turn_open and root.origin == "host":
+        return None if root.worked or root.tools else Cause(incident.since)
+    return None
+
+
 def _waiting(member: Member, _now: float) -> Cause | None:
-    """An open request or a closing question, whichever has to be told first."""
+    """An open request or a turn that left the next move to a person, whichever has to be told first."""
     policy, request = member.team.policy, None
     if member.asking:
         since = min(min(session.inputs.values()) for session in member.asking.values())
         request = Cause(since, policy.input_wait_after)
-    root, asked_at = member.root, member.asked_at
-    if root and root.ending == "needs_person" and not root.has_listener:  # Nobody would ever read it.
-        asked_at = root.settled_at
-    if (
-        asked_at is None
-        or (root and root.stopped_by in ("reported_blocked", "reopened"))
-        or not (member.pushed or work.owes_agenda(member))
-    ):
+    if member.root is None or (asked_at := _left_to_a_person_at(member, member.root)) is None:
         return request
     wait = max(policy.asked_after, member.lease.until - asked_at if member.lease else 0)
     return request if request and has_ripened(request, asked_at + wait) else Cause(asked_at, wait)
@@ -256,9 +286,7 @@ ESCALATIONS = by_name(
     ),
     Escalation(
         name="host_error",
-        cause=lambda member, _: (
-            None if (at := member.holds.fatal_at) is None or _was_closed(member) else Cause(at)
-        ),
+        cause=_fatal,
         label="Fatal error",
         says="Its turn ended in an error that waiting cannot mend",
         remedy="Mend the cause, then ask for a nudge",
@@ -278,7 +306,7 @@ ESCALATIONS = by_name(
         name="session_lost",
         cause=_crashed,
         label="Crashed",
-        says="Its session was lost before its turn was finished",
+        says="Its session was lost before its work was finished",
         remedy="Resume it",
         command="explain",
         detail=resume_command,

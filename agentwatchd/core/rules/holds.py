@@ -1,7 +1,7 @@
 """Everything that keeps a nudge from going out, in the order in which it is shown."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agentwatchd.core.model.state import Member, Word
 from agentwatchd.core.model.times import FOREVER, LONG_AGO
@@ -35,6 +35,12 @@ def _word(name: Word, label: str, says: str) -> Hold:
     return Hold(
         name=name, until=until, label=label, says=says, ends="a person starts a turn", command="nudge"
     )
+
+
+def _told_to_stop_until(member: Member) -> float:
+    """Such a prompt can ask for work first, so a turn that an error cut off at its work is resumed."""
+    was_told = member.root is not None and member.root.stopped_by == "told_to_stop"
+    return FOREVER if was_told and not work.was_cut_off_at_work(member) else LONG_AGO
 
 
 def _quiet_window_until(member: Member) -> float:
@@ -119,7 +125,10 @@ HOLDS = by_name(
         ends="a person starts a turn",
         command="nudge",
     ),
-    _word("told_to_stop", "Told to stop", "Its user told it to stop or to wait"),
+    replace(
+        _word("told_to_stop", "Told to stop", "Its user told it to stop or to wait"),
+        until=_told_to_stop_until,
+    ),
     _word("reopened", "Reopened", "A person reopened its session, and has typed nothing since"),
     _word("reported_blocked", "Blocked", "It reported that it is blocked"),
     _word("goal_paused", "Goal paused", "Its goal is paused"),

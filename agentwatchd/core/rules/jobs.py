@@ -25,7 +25,10 @@ class NewsItem(Reason):
 
 def at_rest_from(member: Member, now: float) -> float:
     """When its last turn can be taken as its last word."""
-    held = (until for name, until in holds_on(member, now).items() if name not in _ABOUT_NUDGING)
+    holds = holds_on(member, now)
+    if member.check_command:  # A check tells whether the work is done, even where no nudge may follow.
+        holds.pop("told_to_stop", None)
+    held = (until for name, until in holds.items() if name not in _ABOUT_NUDGING)
     return max([member.idle_since + member.team.policy.settle, *held])
 
 
@@ -52,7 +55,8 @@ def _done_at(member: Member, now: float) -> float:
 
 def _stopped_unchecked(member: Member) -> bool:
     has_job = member.job is not None and member.root is not None and not member.root.run
-    return has_job and not member.check_command and work.seems_finished(member)
+    has_more_to_say = member.manual_retry or member.has_had_its_nudge or member.blocked_at is not None
+    return has_job and not (member.check_command or has_more_to_say) and work.seems_finished(member)
 
 
 def _nothing_left_at(member: Member, now: float) -> float:

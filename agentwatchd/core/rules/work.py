@@ -40,10 +40,27 @@ def has_failed_check(member: Member) -> bool:
     return member.check is not None and member.check.state == "failed"
 
 
+def was_cut_off_at_work(member: Member) -> bool:
+    return member.holds.awaits_resume and member.root is not None and member.root.worked
+
+
 def seems_finished(member: Member) -> bool:
-    """Its last turn gave no reason to go on, and no board does."""
+    """Its last turn gave no reason to go on, and no board does. A lead's work includes its team's."""
     root = member.root
-    return root is not None and root.ending in ("done", "unclear") and not member.agenda.has_tasks
+    if root is None or root.ending not in ("done", "unclear") or member.holds.awaits_resume:
+        return False
+    workers = member.team.active.values() if member.lead else (member,)
+    return not any(each.agenda.has_tasks for each in workers)
+
+
+def was_to_go_on(member: Member) -> bool:
+    """Whether losing its session between turns loses work too. `run` reports its own."""
+    if member.holds.awaits_resume:
+        return True
+    root = member.root
+    if root is None or root.headless or root.run:
+        return False
+    return member.job is not None or (member.kept_going and has_work_left(member))
 
 
 def awaits_check(member: Member) -> bool:
@@ -68,6 +85,6 @@ def can_be_asked_to_go_on(member: Member) -> bool:
     """Whether an operator's nudge has anything to be about."""
     root = member.last_root
     unfinished = root is not None and (root.judged or root.host is not None) and root.announces_turns
-    return member.active and bool(
-        member.agenda.size or has_failed_check(member) or (unfinished and root and root.ending != "done")
-    )
+    if root and root.ending == "done" and root.stopped_by != "told_to_stop":  # Then it only obeyed.
+        unfinished = False
+    return member.active and bool(member.agenda.size or has_failed_check(member) or unfinished)
