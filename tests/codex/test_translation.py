@@ -119,7 +119,7 @@ def test_how_a_turn_ends(name, outcome):
     messages = capture(f"appserver-{name}")
     settled = next(event for event in notified(messages) if event.type == "turn_settled")
     assert (settled.outcome, settled.background) == (outcome, 0)
-    assert settled.retry_at == {"usage": 5000, "sse429": 1000.2}.get(name)  # The second says "in 200ms".
+    assert settled.retry_at == {"usage": 5000, "sse429": settled.at + 0.2}.get(name)  # It says "in 200ms".
     for message in messages:  # Hooks get only this text.
         if message["method"] == "error" and not message["params"]["willRetry"]:
             assert classify(ProviderError(message["params"]["error"]["message"])).outcome == outcome
