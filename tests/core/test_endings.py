@@ -146,3 +146,8 @@ def test_a_persons_prompt_overtakes_an_operators_nudge_that_still_waits():
     story = Story().at(0, event("session_started", host="claude"), TYPED, event("nudge_requested"))
     story.at(5, TYPED, event("mode_changed", planning=True), ends("progress"))
     assert story.until(HOUR) == []
+
+
+@pytest.mark.parametrize(("ending", "at"), [("offers", 90), ("announces", 1800)])
+def test_a_job_in_the_background_does_not_hold_an_offer_to_go_on(ending, at):
+    assert first_nudge(TYPED, ends(ending, background=1), keep_going=True) == at

@@ -159,7 +159,7 @@ def _leave_holds(member: Member, event: ev.TurnSettled, repeat: bool, now: float
         member.manual_retry = False
     if event.ending == "done":
         member.alarms.pop("same_failure", None)
-    if event.background:
+    if event.background and event.ending != "offers":  # An offer waits for a person, not for a dev server.
         member.holds.background_until = now + member.team.policy.background_work
     setbacks.suffer(member, event, repeat, now)
 
