@@ -5,6 +5,7 @@ steps of several runs, which take turns with and without a connection.
 """
 
 import argparse
+import signal
 import statistics
 from contextlib import redirect_stdout
 from io import StringIO
@@ -33,6 +34,8 @@ def gaps(name, step, connected):
     config = {"policy": {"storm_steps": 10 * COUNT}}
     with Model() as model, Sandbox() as sandbox:
         host = DRIVERS[name](sandbox, model)
+        if name == "gemini":  # From the 30th step on, it would ask the model whether it is in a loop.
+            host.configure(model={"disableLoopDetection": True})
         files = [sandbox.write(sandbox.project / f"{number}.txt", f"{number}\n") for number in range(COUNT)]
         model.script = steps(*map(STEPS[step], files), "All done.")
         with (
@@ -69,6 +72,7 @@ if __name__ == "__main__":
         parser.error(f"no host {', '.join(unknown)}")
     enter_loopback_namespace()
     adopt_orphans()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the sandbox ends its processes.
     fork_server()
     for name in options.hosts:
         measure(name, options.step, options.runs)
