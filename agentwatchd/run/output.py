@@ -13,6 +13,7 @@ from agentwatchd.hosts.launcher import Launch
 from agentwatchd.sessions.files.transcripts import rows_of
 
 _STDOUT, _STDERR = 1, 2
+_PIPE_SIZE = 2**20  # The most that one can hold, so a single read empties it.
 
 
 def say(message: str, quoting: str = "") -> None:
@@ -84,9 +85,12 @@ def answers_before(
 
 
 def _lines(source: int, exited: int) -> Iterator[bytes]:
-    """Until the command has exited and nothing is left, since what it left running may keep the pipe open."""
-    pending = bytearray()
-    while source in select.select([source, exited], [], [])[0] and (chunk := os.read(source, 65536)):
+    """As far as the command's exit, since what it left running may keep the pipe open."""
+    pending, is_last = bytearray(), False
+    while not is_last:
+        ready = select.select([source, exited], [], [])[0]
+        chunk = os.read(source, _PIPE_SIZE) if select.select([source], [], [], 0)[0] else b""
+        is_last = exited in ready or not chunk
         *ends, rest = chunk.split(b"\n")
         for end in ends:
             yield bytes(pending + end + b"\n")

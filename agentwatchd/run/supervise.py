@@ -108,6 +108,7 @@ class _Run:
 
     def to_its_end(self) -> int:
         child, watch, halter = self._child, self._watch, self.halter
+        started = time.time()
         while not (stop := child.pending_stop()):
             code = self._run_once()
             members = self._wind_up(code)
@@ -131,7 +132,7 @@ class _Run:
             if child.stopped_by:
                 return -child.stopped_by
             if prompt is None or main is None:
-                return verdict(code, members or [], self._resumer.checked)
+                return verdict(code, members or [], self._resumer.checked, time.time() - started)
             self._launch = self._launcher.launch(self._next_job(main, prompt))
             main.outcome, main.ending, main.answered = None, None, False
         return -stop

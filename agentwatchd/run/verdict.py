@@ -1,6 +1,7 @@
 """A run's exit code, and the words that explain it."""
 
 from agentwatchd.core.model.names import quoted
+from agentwatchd.core.model.times import format_duration
 from agentwatchd.dispatch.check_process import CheckResult
 from agentwatchd.run.output import say
 from agentwatchd.run.watch import HALFWAY, REPORTED, Record, Session
@@ -14,7 +15,9 @@ def halted_session(sessions: list[Session], signalled: bool) -> Session | None:
     return next(halted, None)
 
 
-def verdict(code: int, members: list[tuple[Session, Record]], checked: CheckResult | None) -> int:
+def verdict(
+    code: int, members: list[tuple[Session, Record]], checked: CheckResult | None, seconds: float
+) -> int:
     """For a run that was not halted. Each member comes with its last session."""
     passed = checked is not None and checked.outcome == "passed"
     is_unfinished = False
@@ -26,7 +29,12 @@ def verdict(code: int, members: list[tuple[Session, Record]], checked: CheckResu
         if not code:
             is_unfinished |= _left_work(session, member, passed)
     if checked:
-        _tell_of(checked)
+        own = (each for session, member in members for each in member["sessions"] if each["id"] == session.id)
+        facts = [
+            f"after {format_duration(seconds)}",
+            *(each["spend"]["text"] for each in own if each["spend"]),
+        ]
+        _tell_of(checked, f" ({'; '.join(facts)})")
     return code or (UNFINISHED if is_unfinished or (checked and not passed) else 0)
 
 
@@ -56,10 +64,10 @@ def _titles(agenda: list[Record]) -> str:
     return titles + (f" and {len(agenda) - 5} more" if len(agenda) > 5 else "")
 
 
-def _tell_of(checked: CheckResult) -> None:
+def _tell_of(checked: CheckResult, time_and_spend: str) -> None:
     if checked.outcome == "passed":
-        say("the check passed")
+        say(f"the check passed{time_and_spend}")
     elif checked.outcome == "unstartable":
         say("the check could not be started", checked.output)
     else:
-        say(f"the work is not done: the check {checked.failure}", checked.output)
+        say(f"the work is not done: the check {checked.failure}{time_and_spend}", checked.output)

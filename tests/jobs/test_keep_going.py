@@ -1,15 +1,18 @@
 """`keep-going`, from the command to the news of the job's end."""
 
 import json
+import time
 
 import pytest
 from pydantic import ValidationError
 
 from agentwatchd.config import Config
 from agentwatchd.core.model import events as ev
+from agentwatchd.core.model.decisions import Nudge
 from agentwatchd.daemon.jobs import OperatorsWish, Wish, keep_going
 from agentwatchd.daemon.lifecycle import running
 from agentwatchd.errors import UserError
+from agentwatchd.journal.clock import Clock
 from tests.jobs.test_check_process import is_gone
 from tests.support.daemon import QUICK
 from tests.support.events import event, stalled
@@ -184,3 +187,19 @@ async def test_a_cost_cap_on_a_model_with_no_price_is_refused(engine):
         await keep_going(engine, Wish(team="t", member="ana", max_cost=5))
     assert ana.job is None
     assert (await keep_going(engine, Wish(team="t", member="ana", max_tokens=500)))["done"]
+
+
+@pytest.mark.anyio
+async def test_resumes_stay_a_stagger_apart_when_the_clock_is_set_back(tmp_path):
+    set_back = 0
+    clock, settings = (
+        Clock(wall=lambda: time.time() - set_back),
+        Config(state_dir=tmp_path, alerts={"desktop": False}),
+    )
+    resume = Nudge.model_construct(after_rate_limit=True)
+    async with running(settings, clock) as daemon:
+        assert daemon.pool._wait_to_resume(resume) == 0
+        set_back = 86_400
+        await daemon.engine.catch_up()
+        assert clock.now() < time.time() - 86_000
+        assert daemon.pool._wait_to_resume(resume) <= settings.delivery.stagger

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 import time
@@ -66,6 +67,11 @@ def test_errors_are_waited_out_and_only_the_last_result_is_printed(run):
     assert "cut off by an error" in done.starts[1]["arguments"][-1]
 
 
+def test_a_long_result_comes_whole(run):
+    answer = "é long line " * 200_000
+    assert run([part(answer, ending="done")]).stdout == f"{answer}\n"
+
+
 def test_a_stream_passes_through_and_has_one_result(run):
     def streaming(each):
         return each | {"output": f'{{"type": "assistant"}}\n{{"type": "result", "code": {each["code"]}}}'}
@@ -97,11 +103,14 @@ def test_a_request_that_is_refused_twice_is_given_up_even_if_the_host_exits_with
 
 def test_a_check_that_stays_red_spends_the_budget_which_a_change_refills(run):
     change = {"type": "tool_finished", "kind": "change", "digest": "d1"}
-    done = run([DONE, part("mended", change, ending="done")], "--until", "echo red; exit 3")
+    first = part("the answer", {"type": "usage", "output": 50, "cost": 2}, ending="done")
+    done = run([first, part("mended", change, ending="done")], "--until", "echo red; exit 3")
     assert (done.returncode, done.stdout, len(done.starts)) == (91, "mended\n", 4)
     assert done.starts[1]["arguments"][-1].endswith('exited with 3, and its output ended: "red"')
     assert "the answer" in done.stderr
-    assert done.stderr.endswith("the work is not done: the check exited with 3\nred\n")
+    assert re.search(
+        r"not done: the check exited with 3 \(after \w+; 50 tokens, \$2.00\)\nred\n$", done.stderr
+    )
 
 
 @pytest.mark.parametrize(
