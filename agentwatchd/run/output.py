@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from agentwatchd.core.model.names import printable
+from agentwatchd.core.model.times import rfc3339
 from agentwatchd.hosts.launcher import Launch
 from agentwatchd.sessions.files.transcripts import rows_of
 
@@ -69,19 +70,20 @@ class Output:
 
 
 def answers_before(
-    marks: Sequence[str], transcript: Path, answer_in: Callable[[dict[str, Any]], str]
-) -> Iterator[str]:
-    """What the agent had last said when each of the nudges with these marks came."""
-    awaited, answer = [mark.encode() for mark in marks], ""
+    marks: Sequence[str], transcript: Path, answer_in: Callable[[dict[str, Any]], str], since: float
+) -> list[str]:
+    """The agent's last words before each nudge; where nudges are not recorded, all but its very last."""
+    awaited, start = [mark.encode() for mark in marks], rfc3339(since)
+    said: list[str] = []
+    before_nudges: list[str] = []
     with suppress(OSError), transcript.open("rb") as lines:
         for line in lines:
             if any(mark in line for mark in awaited):
                 awaited = [mark for mark in awaited if mark not in line]
-                yield from [answer] * bool(answer)
-                answer = ""
-            elif awaited:
-                with suppress(LookupError, TypeError, AttributeError):
-                    answer = "".join(map(answer_in, rows_of(line))) or answer
+                before_nudges += said[-1:]
+            with suppress(LookupError, TypeError, AttributeError):
+                said += filter(None, (answer_in(row) for row in rows_of(line) if row["timestamp"] >= start))
+    return list(dict.fromkeys(said[:-1] if awaited else before_nudges))
 
 
 def _lines(source: int, exited: int) -> Iterator[bytes]:

@@ -110,8 +110,10 @@ class _Run:
         child, watch, halter = self._child, self._watch, self.halter
         started = time.time()
         while not (stop := child.pending_stop()):
+            since = time.time()
             code = self._run_once()
             members = self._wind_up(code)
+            self._show_earlier_answers(since)
             if child.stopped_by:
                 return code
             if halter.doubt:
@@ -180,8 +182,7 @@ class _Run:
             watch.end_sessions("lost" if code < 0 and by_itself else "closed")
         except (UserError, OSError):
             say("the daemon was lost during this run, so it is not known whether work is left")
-            members = None
-        self._show_earlier_answers()
+            return None
         return members
 
     def _await_error(self) -> None:
@@ -189,11 +190,11 @@ class _Run:
         while main and not (main.outcome or main.ended or main.trip) and time.monotonic() < deadline:
             time.sleep(0.05)
 
-    def _show_earlier_answers(self) -> None:
+    def _show_earlier_answers(self, since: float) -> None:
         for session in self._watch.sessions:
             if session.marks and session.transcript and (answer_in := self._launch.answer_in):
-                for answer in answers_before(session.marks, Path(session.transcript), answer_in):
-                    say("its answer before a nudge:", answer)
+                for answer in answers_before(session.marks, Path(session.transcript), answer_in, since):
+                    say("it had said earlier:", answer)
             session.marks.clear()
 
     def _warn_of_surprises(self, names: list[str], code: int) -> None:

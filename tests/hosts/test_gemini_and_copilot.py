@@ -77,7 +77,8 @@ def test_a_private_daemon_nudges_once_and_leaves_nothing_behind(sandbox, model, 
     assert len(nudges_seen(model)) == 1
     assert model.requests[-1].result_json(1)["accepted"] is True
     assert "All done." in run.output
-    assert "agentwatchd:" not in run.output + run.error_output
+    assert "agentwatchd:" not in run.output
+    assert run.error_output.count("agentwatchd:") == run.error_output.count("agentwatchd: nudging") == 1
     assert settings_of(host) == before
     assert not list((sandbox.root / "tmp").glob("agentwatchd-*"))
 

@@ -73,7 +73,7 @@ def test_a_private_daemon_nudges_once_and_leaves_nothing_behind(sandbox, model, 
     run = supervised(sandbox, qwen.headless("start", mode="default"))
     assert (run.returncode, len(nudges_seen(model))) == (0, 1)
     assert model.requests[-1].result_json(2)["accepted"] is True
-    assert "All done." in run.output and "agentwatchd:" not in run.error_output
+    assert "All done." in run.output and run.error_output.count("agentwatchd: nudging") == 1
     assert (sandbox.project / "stops").read_text() == "\n\n", "the user's own hook runs once for each stop"
     assert qwen.settings_file.read_bytes() == before
 

@@ -89,3 +89,12 @@ def test_a_cap_halts_a_run_in_mid_turn(sandbox, claude, model):
     assert done.returncode == 90
     assert done.error_output.endswith("(spend)\n")
     assert 3 <= len(model.requests) <= 6  # Each takes 110.
+
+
+@pytest.mark.parametrize("name", ["gemini", "qwen"])
+def test_an_answer_is_not_lost_where_the_transcript_has_no_nudge(name, request, daemon, sandbox, model):
+    model.script = by_prompt({"[agentwatchd": steps(Shell("true"), REVIEW), "Review": HALF})
+    command = request.getfixturevalue(name).headless("Review the change", "-o", "json")
+    done = sandbox.run("agentwatchd", "run", "--", *command)
+    assert REVIEW in json.dumps(json.loads(done.output))
+    assert HALF in done.error_output

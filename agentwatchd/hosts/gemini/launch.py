@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from agentwatchd.connect.recipe import AddItem, read_settings
 from agentwatchd.errors import UserError
@@ -22,9 +23,9 @@ def launch(job: Job) -> Launch:
     line = job.line(_GRAMMAR)
     form = line.value("-o --output-format")
     results = ("result",) if form == "stream-json" else ()
-    launch = Launch(
-        job.command, repeat=_repeat(job, line), prints_at_end=form == "json", result_types=results
-    )
+    launch = Launch(job.command, repeat=_repeat(job, line), result_types=results)
+    if form == "json":
+        launch = replace(launch, prints_at_end=True, answer_in=_answer_in)
     if job.connected or job.connected_elsewhere:
         return launch
     file = recipe.settings_file(job.site)
@@ -52,6 +53,10 @@ def resume(job: Job, session: str, prompt: str) -> Job:
     line.refuse("-w --worktree", "it would get another worktree")
     kept = line.without("-p --prompt -r --resume --session-id --session-file")
     return job.with_arguments(*kept, f"--resume={session}", "-p", prompt)
+
+
+def _answer_in(row: dict[str, Any]) -> str:
+    return row["content"] if row["type"] == "gemini" and isinstance(row["content"], str) else ""
 
 
 def _repeat(job: Job, line: CommandLine) -> Job:

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from agentwatchd.connect.recipe import SERVER_NAME, read_settings
 from agentwatchd.errors import UserError
@@ -25,7 +26,9 @@ def launch(job: Job) -> Launch:
     if "--bare" in job.options:
         raise UserError("--bare turns Qwen Code's hooks off, so the run cannot be supervised")
     results = ("result",) if job.line(_GRAMMAR).value("-o --output-format") == "stream-json" else ()
-    launch = Launch(job.command, exit_hook=EXIT_EVENT, prints_at_end=not results, result_types=results)
+    launch = Launch(job.command, exit_hook=EXIT_EVENT, result_types=results)
+    if not results:
+        launch = replace(launch, prints_at_end=True, answer_in=_answer_in)
     if job.connected or job.connected_elsewhere:
         return launch
     _refuse_where_ours_are_ignored(job)
@@ -55,6 +58,11 @@ def resume(job: Job, session: str, prompt: str) -> Job:
         raise UserError("with --input-format stream-json the prompts are another program's to give")
     kept = line.without("-p --prompt -c --continue -r --resume --session-id")
     return job.with_arguments(*kept, f"--resume={session}", "-p", prompt)
+
+
+def _answer_in(row: dict[str, Any]) -> str:
+    parts = row["message"]["parts"] if row["type"] == "assistant" else ()
+    return "".join(part.get("text", "") for part in parts if not part.get("thought"))
 
 
 def _refuse_where_ours_are_ignored(job: Job) -> None:
