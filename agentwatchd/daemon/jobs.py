@@ -194,8 +194,8 @@ def _obstacles(member: Member, now: float) -> Iterator[Finding]:
         yield _finding("headless", text)
     elif root and not root.wakeable:
         text = (
-            "It cannot be woken once it is idle, so it will stay stopped after a provider's error or a "
-            "failed check. `agentwatchd run` can resume it."
+            "It cannot be woken once it is idle, so it is nudged only as its turns end, and may stay stopped "
+            "after a provider's error. `agentwatchd run` can resume it."
         )
         yield _finding("unwakeable", text)
     if root and member.check_command and not root.cwd:
