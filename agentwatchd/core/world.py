@@ -21,6 +21,7 @@ from agentwatchd.core.present.messages import warning_text
 from agentwatchd.core.roster import Roster
 from agentwatchd.core.rules import reports, trips
 from agentwatchd.core.rules.activation import evaluate
+from agentwatchd.core.rules.jobs import is_let_go
 from agentwatchd.core.rules.plans import nudge_plan
 from agentwatchd.core.schedule import Schedule, Subject
 
@@ -108,7 +109,7 @@ class World(Roster):
 
     def _continue_inline(self, member: Member, now: float) -> None:
         plan = nudge_plan(member, evaluate(member, now, inline=True))
-        if plan.at <= now and not member.outstanding:
+        if plan.at <= now and not member.outstanding and not is_let_go(member, now):
             decision = deciding.carry_out(member, plan, now, inline=True)
             self.decide(decision)
             if isinstance(decision, de.Nudge) and not decision.shadow:

@@ -74,6 +74,7 @@ class Recorder:
                 transcript=sighting.transcript or known.transcript,
                 process=sighting.process or known.process,
                 title=(sighting.title or known.title or "")[:MAX_NAME] or None,
+                pane=(sighting.pane or known.pane or "")[:MAX_NAME] or None,
                 wakeable=known.wakeable if sighting.wakeable is None else sighting.wakeable,
             )
             if known is not member.root or _whereabouts(sighting) == _whereabouts(known):
@@ -118,5 +119,6 @@ def _whereabouts(session: Session | Sighting) -> object:
         session.transcript,
         session.process and session.process.pid,
         session.title,
+        session.pane,
         session.wakeable,
     )

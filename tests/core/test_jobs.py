@@ -179,3 +179,23 @@ def test_a_warning_of_the_cap_does_not_take_the_place_of_the_news_that_it_finish
     work = [TYPED, event("tool_finished"), event("usage", output=90)]
     story = Story(max_tokens=100, alert_when_done=True).at(0, *work).at(5, DONE)
     assert [reason for _, _, reason in story.until(200, "news")] == ["spend_warning", "finished"]
+
+
+def test_a_cap_holds_for_the_turn_that_is_open_when_the_time_is_up():
+    story = Story().at(0, job(max_cost=5), TYPED).at(1100, event("usage", cost=6))
+    assert story.until(1200, "trip", "news") == [(1100, "trip", "spend"), (1100, "news", "job_capped")]
+
+
+@pytest.mark.parametrize("terms", [{}, {"max_cost": 5}])
+def test_a_run_is_let_go_when_its_time_is_up_and_the_next_run_is_not(terms):
+    start = event("session_started", host="claude", headless=True, run="first")
+    stop = ANNOUNCES | {"can_continue": True}
+    story = Story().at(0, start, job(**terms), TYPED).at(1100, stop)
+    assert [reason for _, _, reason in story.until(1200, "nudge", "news")] == ["job_time_up"]
+    story.at(1300, event("session_ended"), start | {"run": "second"}, TYPED, stop)
+    assert story.until(1300, "nudge") == [(1300, "nudge", "announced_work")]
+
+
+def test_nobody_is_taken_to_be_there_when_a_job_is_done():
+    story = Story().at(0, job(), TYPED).at(500, DONE)
+    assert story.until(510, "news") and story.view()["hold"] is None

@@ -1,6 +1,7 @@
 """What a host's reports come to, on a virtual clock."""
 
 from datetime import datetime
+from functools import partial
 
 import pytest
 
@@ -60,3 +61,10 @@ def test_a_nudge_that_missed_its_reply_is_sent_later(night):
     nudge = night.report(seen.Stopped(NEXT_STEP, takes_nudge=True))
     night.journal.write(lambda tx: tracker._take_back(nudge, tx))
     assert night.nudges(NOON + HOUR) == ["announced_work", "announced_work"]
+
+
+def test_a_pane_that_shows_later_is_kept(night):
+    for pane in (None, "%3", None):
+        report = Report(Sighting("s", pane=pane), [seen.Alive()])
+        night.journal.write(partial(night.recorder.record, update=report))
+    assert night.journal.memory.world.member_of_session("s").root.pane == "%3"

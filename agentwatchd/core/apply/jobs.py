@@ -49,11 +49,13 @@ def record(member: Member, decision: de.Check | de.Checked | de.News) -> None:
                 decision.id, decision.outcome, decision.at, decision.exit_code, decision.seconds
             )
         case de.News():
-            if decision.reason in ("no_price", "spend_warning"):
+            if decision.reason in ("no_price", "spend_warning", "job_time_up"):
                 member.spend_news.append(decision.reason)
             if member.root and not member.root.turn_open and decision.reason != "spend_warning":
                 member.root.told = True
             if NEWS[decision.reason].ends_job:
                 member.job = None
+                if decision.reason in ("job_done", "job_idle"):  # Pushed, it never idled for this to lapse.
+                    member.holds.attended = False
                 if member.check and member.check.state != "unstartable":  # That is not mended by this.
                     member.check = CheckRun(member.check.id, "told")

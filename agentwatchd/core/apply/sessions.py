@@ -76,6 +76,8 @@ def start(member: Member, session: Session, event: SessionStarted, now: float) -
     session.host = event.host or session.host
     session.cwd = event.cwd or session.cwd
     session.transcript = event.transcript or session.transcript
+    if session.run and event.run not in (None, session.run) and member.job is None:
+        member.spend_news = []  # How an earlier run's job ended says nothing of this run.
     if event.host or event.headless:
         session.headless, session.run, session.process = event.headless, event.run, event.process
     session.teammate |= event.teammate

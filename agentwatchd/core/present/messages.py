@@ -34,7 +34,7 @@ _WHY = {
     "manual_retry": "Your operator asks you to pick the work up again.",
     "resume_after_error": "Your last turn was cut off by an error at your model's provider.",
     "announced_work": "You stopped when you were about to do more.",
-    "keep_going": "You stopped halfway through work that the user requested, and it is to go on without them.",
+    "keep_going": "You stopped halfway through what the user asked for, and it is to go on without them.",
 }
 _GO_ON = (
     "Go on, unless the user asked you to stop or wait, or you need something from them: then say so and stop."

@@ -72,6 +72,21 @@ def _closed_at(member: Member, _now: float) -> float:
     return FOREVER
 
 
+def _time_up_at(member: Member, _now: float) -> float:
+    """A cap ends with its job, so a job that has one outlasts the turn that is open."""
+    if (job := member.job) is None or (member.busy and (job.terms.max_cost or job.terms.max_tokens)):
+        return FOREVER
+    return job.until
+
+
+def is_let_go(member: Member, now: float) -> bool:
+    """Its job's time is up, or its run's job is over, so a stop hook must let the turn end."""
+    if member.job:
+        return member.job.until <= now
+    is_run = member.root is not None and member.root.run is not None
+    return is_run and not {"job_time_up", "no_price"}.isdisjoint(member.spend_news)
+
+
 def _told_ending_at(member: Member, wanted: bool, endings: tuple[str, ...]) -> float:
     root = member.root
     if not (wanted and root and root.ending in endings and not root.told) or member.job or member.check:
@@ -121,7 +136,7 @@ NEWS = by_name(
     ),
     NewsItem(
         name="job_time_up",
-        at=lambda member, _: member.job.until if member.job else FOREVER,
+        at=_time_up_at,
         label="Time is up",
         says="The time for its job is up before the job was done, so it is no longer pushed",
         ends_job=True,
