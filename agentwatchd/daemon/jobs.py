@@ -206,7 +206,8 @@ def _obstacles(member: Member, now: float) -> Iterator[Finding]:
         if name == "paused" or (until >= FOREVER and name not in _NO_OBSTACLE):
             hold = HOLDS[name]
             text = f"It is not pushed until {hold.ends}, because {as_clause(hold.says)}."
-            yield _finding(name, text, command_for(hold.command, member.team.name, member.name))
+            verb = None if name == "asked" else hold.command  # A question wants its answer, not a nudge.
+            yield _finding(name, text, command_for(verb, member.team.name, member.name))
 
 
 def _finding(name: str, text: str, command: str | None = None) -> Finding:

@@ -98,7 +98,7 @@ def _text(what: str, alerts: Sequence[Alert], named: int, found: Mapping[str, Wh
         return "\n".join([*lines, f"{what}, at {_time(max(each.changed_at for each in alerts))}."])
     lines.append(f"{what}, since {_time(min(each.since for each in alerts))}.")
     if first.is_resolved:
-        lines[0] = f"Resolved: {lines[0]}"
+        lines[0], lines[-1] = f"Resolved: {lines[0]}", f"No longer so: {lines[-1]}"
     elif first.is_open:
         row, remedy = ESCALATIONS[first.reason], remedy_for(first.reason, first.detail)
         command = found.get(first.id, Whereabouts()).command or command_for(

@@ -93,6 +93,7 @@ def test_each_stuck_board_reaches_a_person_and_is_resolved(start_daemon, receive
     assert raised.body["message"].count('task "2"') == len(CASES)
     daemon.post(*(task(task_id, "completed", team=kind) for kind in CASES for task_id in "123"))
     assert receiver.wait_for(2)[1].body["message"].count("Resolved: ") == len(CASES)
+    assert receiver.wait_for(2)[1].body["message"].count("No longer so: ") == len(CASES)
 
 
 def test_a_note_stays_text_and_a_shadow_team_alerts_nobody(start_daemon, receiver):

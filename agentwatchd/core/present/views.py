@@ -213,12 +213,16 @@ def next_action(member: Member, now: float) -> NextAction | None:
         return None
     is_alert = plan.action in ("escalate", "news")
     what = "Shadow alert" if is_alert and member.team.mode == "shadow" else _ACTIONS[plan.action]
-    is_routine = plan.action == "escalate" and ESCALATIONS[plan.reason].hung
+    label, because = f"{what} in", reason_of(plan).label
+    if plan.action == "escalate" and ESCALATIONS[plan.reason].hung:
+        label, because = f"{what} if silent for", ""
+    elif plan.reason == "job_time_up":
+        label, because = "Job ends in", ""
     return NextAction(
         action=plan.action,
         reason=plan.reason,
-        label=f"{what} if silent for" if is_routine else f"{what} in",
-        because="" if is_routine else reason_of(plan).label,
+        label=label,
+        because=because,
         at=rfc3339(plan.at),
         in_seconds=round(plan.at - now, 3),
     )
