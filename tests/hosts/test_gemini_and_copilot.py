@@ -195,7 +195,8 @@ def test_no_content_is_kept(sandbox, model, host, daemon, receiver):
     leaks = Leaks(daemon, receiver)
     (sandbox.project / "notes").write_text(SECRET)
     model.script = steps(Shell(f"echo {SECRET}"), Shell("cat notes"), HttpError(400, SECRET))
-    run = supervised(sandbox, host.headless(f"The password is {SECRET}"))
+    command = host.headless(f"The password is {SECRET}")
+    run = sandbox.run("agentwatchd", "run", "--for", "1s", "--", *command, check=False)  # So not resumed.
     assert run.returncode == 1
     assert SECRET in model.requests[-1].results[-1]
     assert len(daemon.records("tool_finished")) == 2
