@@ -25,6 +25,7 @@ from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[3]
 PROBES, API = "http://127.0.0.2:7434", "http://127.0.0.1:7433"  # 127.0.0.2 stands for the pod's own address.
+NUDGE = "[agentwatchd "
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -65,9 +66,9 @@ def scripted_provider(model, tmp_path):
 
 
 def stop_with_work_left(request):
-    if request.step == 0 and "member-work-sync" in request.prompt:
+    if request.step == 0 and NUDGE in request.prompt:
         return Call("member_work_sync_status")
-    return Todos({"Write the parser": "pending"}) if request.step == 0 else "That is all."
+    return Todos({"Write the parser": "pending"}) if request.step == 0 else "Now I will write the parser."
 
 
 def test_the_sidecar_nudges_opencode(buildah, tmp_path):
@@ -116,9 +117,9 @@ def test_the_sidecar_nudges_opencode(buildah, tmp_path):
         started = time.monotonic()
         session = http.post("/session", json={"title": "Test"}, timeout=60).json()["id"]
         http.post(f"/session/{session}/prompt_async", json={"parts": [{"type": "text", "text": "Begin"}]})
-        assert "Write the parser" in model.wait_for("member-work-sync").prompt
+        assert "Write the parser" in model.wait_for(NUDGE).prompt
         print(f"First nudge {time.monotonic() - started:.1f} s after the session was asked for")
-        status = model.wait_for(lambda request: "member-work-sync" in request.prompt and request.results)
+        status = model.wait_for(lambda request: NUDGE in request.prompt and request.results)
         assert status.result_json()["state"] == "needs_sync", "the plugin tells the daemon who is calling"
 
     assert json.loads((volumes / "opencode-config/opencode/package-lock.json").read_text())["packages"]
