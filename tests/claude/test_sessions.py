@@ -207,4 +207,5 @@ def test_other_projects_are_not_watched(connected, session, root):
     inside, outside = session(cwd="/src/shop/api"), session(cwd="/src/shopping")
     outside.prompt()
     inside.prompt()
-    assert [record["session"] for record in connected.records("session_started")] == [inside.id]
+    # The reloaded adapter may list it before its first hook does.
+    assert {record["session"] for record in connected.records("session_started")} == {inside.id}

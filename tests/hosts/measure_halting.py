@@ -8,11 +8,11 @@ from tests.hosts.harness.script import Shell
 from tests.hosts.harness.waiting import PATIENCE
 from tests.support.daemon import DaemonProcess
 
-UNASKED = {"gemini": ["--approval-mode=yolo"], "copilot": ["--allow-all-tools"]}
+UNASKED = {"gemini": ["--approval-mode=yolo"], "copilot": ["--allow-all-tools"], "qwen": ["--yolo"]}
 
 
 @pytest.mark.parametrize("mode", ["terminal", "run"])
-@pytest.mark.parametrize("name", ["claude", "codex", "opencode", "gemini", "copilot"])
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode", "gemini", "copilot", "qwen"])
 def test_model_calls_after_a_trip(request, sandbox, model, name, mode):
     host = request.getfixturevalue(name)
     model.script = lambda asked: Shell(f"echo {asked.step}")
