@@ -1,8 +1,10 @@
 """`demo`."""
 
 import shlex
+import signal
 import sys
 import time
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,7 +46,7 @@ def demo(json: JsonOption = False) -> None:
         audience = _JsonLines() if json else _Terminal(config, stay)
         token = operator_token(settings)
         try:
-            happened = anyio.run(lambda: play(settings.url, token, audience, stay=stay))
+            happened = anyio.run(_unless_signalled, lambda: play(settings.url, token, audience, stay=stay))
         except BaseExceptionGroup as group:
             raise _first(group) from None
         except KeyboardInterrupt:
@@ -54,6 +56,22 @@ def demo(json: JsonOption = False) -> None:
             happened = all(ending.happened for ending in audience.endings)
     if not happened:
         raise typer.Exit(1)
+
+
+async def _unless_signalled(work: Callable[[], Awaitable[bool]]) -> bool:
+    """In the loop a signal cancels. Raised from its handler, it would land in whichever task was running."""
+    import anyio
+
+    async def leave_on_signal() -> None:
+        async for number in signals:
+            raise typer.Exit(128 + number)
+
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGHUP) as signals:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(leave_on_signal)
+            result = await work()
+            tasks.cancel_scope.cancel()
+    return result
 
 
 def _first(error: BaseException) -> BaseException:
