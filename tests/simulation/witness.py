@@ -102,6 +102,7 @@ class Witness:
             self.tasks[team].pop(record["task_id"], None)
         elif record.get("member"):
             member = self.members[team, record["member"]]
+            member.judged |= kind == "turn_settled" and ("ending" in record or "cause" in record)
             if str(record.get("session")).startswith("subagent"):
                 self._read_subagent(member, record)
             elif kind not in RUNTIME:
@@ -133,6 +134,8 @@ class Witness:
                     member.episode, member.without_progress = [], []
 
     def _read_subagent(self, member, record):
+        if record["type"] != "session_started":  # Its work ends the member's idle stretch.
+            member.episode = []
         if record["type"] == "turn_started":
             member.holds[record["session"]] = FOREVER
         elif record["type"] in ("session_ended", "trip"):
@@ -175,7 +178,6 @@ class Witness:
                 member.holds["asked"] = FOREVER
             if record.get("ending") == "degenerate":
                 member.holds["degenerate"] = FOREVER
-            member.judged |= "ending" in record or "cause" in record
         elif kind == "tool_finished" and record.get("kind") == "change":
             member.on_fingerprint, member.without_progress = [], []
         elif kind == "input_requested":
