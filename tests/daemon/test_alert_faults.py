@@ -182,14 +182,14 @@ async def test_one_bad_recipient_does_not_flood_the_others(tmp_path, receiver):
 
 @pytest.mark.parametrize("restarts", [False, True])
 async def test_a_mended_channel_gets_what_is_open_and_what_waited_and_the_other_no_repeat(
-    restarts, tmp_path, receiver, other
+    restarts, tmp_path, receiver, other, request
 ):
-    receiver.answer = lambda _: 404
-    wrong, mended = (settings(tmp_path, url(other), url(receiver, path)) for path in ("wrong", "right"))
+    request.addfinalizer((nowhere := Receiver()).close)
+    nowhere.answer = lambda _: 404
+    wrong, mended = (settings(tmp_path, url(other), url(each)) for each in (nowhere, receiver))
 
     async def mend(daemon):
         await reload(daemon, mended)
-        receiver.answer = lambda _: 200
         await until(lambda: taken(receiver))
         await all_told(daemon)
 
@@ -197,7 +197,7 @@ async def test_a_mended_channel_gets_what_is_open_and_what_waited_and_the_other_
         await post(
             daemon, *fatal("open"), *fatal("seen"), event("keep_going", "job", terms={"duration": 0.01})
         )
-        await until(lambda: "Time is up" in "".join(taken(other, "title")) and receiver.posts)
+        await until(lambda: "Time is up" in "".join(taken(other, "title")) and nowhere.posts)
         await post(daemon, event("dismissed", "seen", reason="host_error"))
         await until(lambda: sum(each.untold for each in daemon.engine.memory.outbox.alerts.values()) == 2)
         before = taken(other)
