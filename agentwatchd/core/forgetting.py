@@ -36,7 +36,8 @@ def to_make_room(roster: Roster, kind: str, keep: Container[str], now: float) ->
                 yield Forget(at=now, team=team.name, tasks=tasks)
         return
     for team in teams:
-        if not (team.online or team.key in keep) and _is_finished(team, now):
+        is_a_copy = team.board.source and not team.solo  # It would be missing until its files next change.
+        if not (team.online or is_a_copy or team.key in keep) and _is_finished(team, now):
             yield Forget(at=now, team=team.name)
         elif kind == "members":
             yield from _departed(team, FOREVER, now)

@@ -12,9 +12,9 @@ _RUNTIME = frozenset(RuntimeEvent.__subclasses__())
 
 
 class OverLimit(UserError):
-    def __init__(self, kind: str, limit: int) -> None:
+    def __init__(self, kind: str, limit: int, wanted: int) -> None:
         super().__init__(f"this would make more than {limit} {kind}; the setting is limits.{kind}")
-        self.kind = kind
+        self.kind, self.could_fit = kind, wanted <= limit
 
 
 def over_limit(roster: Roster, events: Sequence[Event], limits: Limits) -> OverLimit | None:
@@ -35,7 +35,7 @@ def over_limit(roster: Roster, events: Sequence[Event], limits: Limits) -> OverL
             new["sessions"].add((team_key, name_key(name), session))
     for kind, count in counts(roster).items():
         if new[kind] and count + len(new[kind]) > (limit := getattr(limits, kind)):
-            return OverLimit(kind, limit)
+            return OverLimit(kind, limit, len(new[kind]))
     return None
 
 

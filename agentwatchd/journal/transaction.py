@@ -118,6 +118,8 @@ class Transaction:
         """Forgets what is finished until the events fit. Raises if they do not."""
         world, reached, steps = self.world, self._memory.limits_reached, self.steps
         while over := over_limit(world, events, self._limits):
+            if not over.could_fit:  # Forgetting would be in vain.
+                raise over
             in_use = {name_key(event.team) for event in events}
             limit = getattr(self._limits, over.kind)
             if (

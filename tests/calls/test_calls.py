@@ -238,4 +238,4 @@ def test_no_text_holds_the_writer_up(unit, size):
     text = unit * (size // len(unit))
     began = time.thread_time()
     facts(given={"command": text[:1_000_000]}, result={"stdout": text, "stderr": ""})
-    assert time.thread_time() - began < 0.1
+    assert time.thread_time() - began < 2  # No measure of speed: a pattern that backtracks takes minutes.

@@ -45,6 +45,15 @@ def test_finished_sessions_give_way_to_a_new_one_which_is_still_halted(start_dae
     assert not daemon.get("/v1/hosts")["limits_reached"]
 
 
+def test_nothing_is_forgotten_for_what_can_never_fit_nor_a_team_that_copies_files(start_daemon):
+    daemon = start_daemon(limits={"teams": 2})
+    daemon.post(event("board_mirrored", None, "copy", source="files"), *solo("over", "session_ended"))
+    assert daemon.http.post("/v1/events", json=[*solo("a"), *solo("b"), *solo("c")]).status_code == 422
+    assert set(daemon.get("/v1/names")) == {"copy", "over"}
+    daemon.post(*solo("a"))
+    assert set(daemon.get("/v1/names")) == {"copy", "a"}
+
+
 def test_one_teams_finished_tasks_leave_room_for_anothers(start_daemon):
     daemon = start_daemon(limits={"tasks": 50})
     daemon.post(task("open", blocked_by=["0"]), *(task(str(number), "completed") for number in range(49)))
