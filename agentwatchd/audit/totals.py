@@ -15,6 +15,7 @@ from agentwatchd.audit.findings import Action, Findings, Stall
 from agentwatchd.audit.playback import Playback
 from agentwatchd.audit.transcripts import Conversation, Found, size_of
 from agentwatchd.core.model.spend import Spend
+from agentwatchd.core.present.spending import total
 from agentwatchd.settings import Settings
 
 _BATCH = 4 << 20  # Bytes that are worth sending a worker for.
@@ -33,10 +34,7 @@ class Audit:
 
     @property
     def total_spend(self) -> Spend:
-        total = Spend()
-        for spend in self.spend.values():
-            total.add(spend)
-        return total
+        return total(self.spend.values())
 
 
 def add_up(found: Found, settings: Settings, since: float, advance: Callable[[int], None]) -> Audit:

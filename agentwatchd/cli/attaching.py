@@ -32,7 +32,7 @@ def attach(
     jump = _jump_to(place["pane"], root["pid"]) if root and place["pane"] else None
     command = shlex.join(jump) if jump else place["resume"]
     if json:
-        found = {"team": target.team, "member": target.member, "live": bool(root), "command": command}
+        found = target.names | {"live": bool(root), "command": command}
         print_json(found | place)
         return
     if jump and not only_print and sys.stdin.isatty() and sys.stdout.isatty():

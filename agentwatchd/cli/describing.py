@@ -8,7 +8,7 @@ from agentwatchd.core.model.decisions import Decision
 from agentwatchd.core.model.names import printable, quoted
 from agentwatchd.core.model.times import FOREVER, format_duration
 from agentwatchd.core.present.records import in_words
-from agentwatchd.core.present.words import evidence_in_words
+from agentwatchd.core.present.words import evidence_in_words, todos_in_words
 
 DECISIONS = frozenset(kind.model_fields["type"].default for kind in get_args(Decision))
 STYLES: dict[str, Style] = {
@@ -45,8 +45,7 @@ def _summary(record: Record) -> str:
         case "task_updated":
             return _fields(record["task"], record["received"])
         case "todos_replaced":
-            still_open = sum(todo["status"] in ("pending", "in_progress") for todo in record["todos"])
-            return f"{still_open} of {len(record['todos'])} open"
+            return todos_in_words(record["todos"])
     return _fields({key: value for key, value in record.items() if key not in _COMMON}, record["received"])
 
 

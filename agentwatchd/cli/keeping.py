@@ -61,8 +61,7 @@ def keep_going(
     if name is None:
         wish["cwd"] = str(Path.cwd())
     else:
-        target = look_up_member(api, name)
-        wish |= {"team": target.team, "member": target.member}
+        wish |= look_up_member(api, name).names
     outcome = api.post("/v1/keep-going", wish)
     if json:
         print_json(outcome)

@@ -124,3 +124,8 @@ class Recipe:
     """Whether to install the script that `Site.hook_command` runs."""
     takes_project: bool = True
     takes_directory: bool = False
+
+
+def all_but(tools: Iterable[str]) -> str:
+    """A hook's matcher for every other tool."""
+    return f"^(?!({'|'.join(tools)})$)"

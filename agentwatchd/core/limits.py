@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from agentwatchd.core.model.events import Event, RuntimeEvent, TaskUpdated
+from agentwatchd.core.model.events import RUNTIME_TYPES, Event, TaskUpdated
 from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.policy import Limits
 from agentwatchd.core.roster import Roster
 from agentwatchd.errors import UserError
-
-_RUNTIME = frozenset(RuntimeEvent.__subclasses__())
 
 
 class OverLimit(UserError):
@@ -47,7 +45,7 @@ def _names(event: Event) -> tuple[str, str | None, str | None, str | None]:
     return (
         event.team,
         fields.get("member"),
-        fields["session"] or "" if type(event) in _RUNTIME else None,
+        fields["session"] or "" if type(event) in RUNTIME_TYPES else None,
         None,
     )
 

@@ -64,8 +64,7 @@ class Roster:
             self.apply_rules(team)
 
     def apply_rules(self, team: Team) -> None:
-        local = (policy for cwd, policy in self.rules.directory_policies.items() if is_within(team.cwd, cwd))
-        team.policy = policy = self.rules.team_policies.get(team.key) or next(local, self.rules.policy)
+        team.policy = policy = self.rules.policy_for(team_key=team.key, cwd=team.cwd)
         team.all_paused_until = self.shared.paused_until
         team.hosts = self.rules.hosts
         team.shortest_silence = min(policy.turn_hung_after, policy.tool_hung_after, policy.overdue_after)

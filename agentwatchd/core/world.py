@@ -26,7 +26,6 @@ from agentwatchd.core.rules.plans import nudge_plan
 from agentwatchd.core.schedule import Schedule, Subject
 
 _WORK = frozenset({ev.TurnStarted, ev.Step, ev.ToolStarted, ev.ToolFinished, ev.RuntimeActivity})
-_RUNTIME = frozenset(ev.RuntimeEvent.__subclasses__())
 
 
 class World(Roster):
@@ -118,7 +117,7 @@ class World(Roster):
     def fold(self, event: ev.Event, now: float) -> tuple[Member | None, Session | None, de.Decision | None]:
         """Returns the event's member and session, and what it would decide at once."""
         self.now = now
-        if type(event) in _RUNTIME:
+        if type(event) in ev.RUNTIME_TYPES:
             return self._fold_runtime(event, now)  # type: ignore[arg-type]  # isinstance is slow on models.
         return self._fold_other(event, now)
 

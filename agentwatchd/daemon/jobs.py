@@ -1,6 +1,5 @@
 """Turning keep going on and off. It says what will happen, and beforehand what stands in the way."""
 
-import shlex
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
@@ -14,11 +13,12 @@ from agentwatchd.core.model.policy import Policy
 from agentwatchd.core.model.spend import CostCap, TokenCap
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.model.times import DAY, FOREVER, Duration, format_duration, rfc3339
-from agentwatchd.core.present.attention import command_for
+from agentwatchd.core.present.attention import command_for, command_on
 from agentwatchd.core.present.explain import Finding
-from agentwatchd.core.present.words import as_clause, full_name
+from agentwatchd.core.present.words import as_clause
 from agentwatchd.core.rules.holds import HOLDS, holds_on
 from agentwatchd.core.world import World
+from agentwatchd.daemon.operator.outcome import name_of
 from agentwatchd.dispatch.checks import directory_of
 from agentwatchd.errors import Conflict, UserError
 from agentwatchd.journal.engine import Engine
@@ -104,7 +104,7 @@ def _only_session_in(world: World, cwd: str, with_job: bool) -> Member | None:
     ]
     found = [member for member in inside if directory_of(member) == cwd] or inside
     if len(found) > 1:
-        names = ", ".join(quoted(_name(member)) for member in found[:5]) + ", …" * (len(found) > 5)
+        names = ", ".join(quoted(name_of(member)) for member in found[:5]) + ", …" * (len(found) > 5)
         raise Conflict(f"{len(found)} sessions are live in {cwd}; name one of {names}")
     return next(iter(found), None)
 
@@ -122,7 +122,7 @@ def _terms(wish: Wish, former: ev.JobTerms | None, duration: float) -> ev.JobTer
 
 
 def _start(tx: Transaction, wish: Wish, member: Member) -> JobOutcome:
-    policy, job, root, name = member.team.policy, member.job, member.root, _name(member)
+    policy, job, root, name = member.team.policy, member.job, member.root, name_of(member)
     time_left = max(job.until - tx.now, 1) if job else policy.keep_going_for
     terms = _terms(wish, job.terms if job else None, time_left)
     if not member.active:
@@ -139,7 +139,7 @@ def _start(tx: Transaction, wish: Wish, member: Member) -> JobOutcome:
     text = f"{name} will be kept going {_in_words(terms, policy, directory_of(member))}"
     outcome = _outcome(member, "kept_going", text, *_obstacles(member, tx.now))
     outcome["until"] = rfc3339(tx.now + terms.duration)
-    outcome["commands"] = [f"agentwatchd keep-going --off {'-- ' * name.startswith('-')}{shlex.quote(name)}"]
+    outcome["commands"] = [command_on("keep-going --off", member.team.name, member.name)]
     return outcome
 
 
@@ -147,8 +147,7 @@ def _reserve(tx: Transaction, wish: Wish, cwd: str) -> JobOutcome:
     world, former = tx.world, _reserved(tx, cwd)
     if world.ignores(cwd):
         raise Conflict(f"{cwd} is ignored, so no session in it is supervised")
-    local = (policy for each, policy in world.rules.directory_policies.items() if is_within(cwd, each))
-    policy = next(local, world.rules.policy)
+    policy = world.rules.policy_for(cwd=cwd)
     terms = _terms(wish, former, former.duration if former else policy.keep_going_for)
     tx.ingest([ev.JobReserved(cwd=cwd, terms=terms)])
     text = (
@@ -163,7 +162,7 @@ def _reserve(tx: Transaction, wish: Wish, cwd: str) -> JobOutcome:
 
 
 def _end(tx: Transaction, member: Member) -> JobOutcome:
-    had_job, name = member.job is not None, _name(member)
+    had_job, name = member.job is not None, name_of(member)
     if had_job:
         tx.ingest([ev.KeepGoing(team=member.team.name, member=member.name)])
     text = f"Ended the job of {name}." if had_job else f"{name} had no job."
@@ -215,10 +214,6 @@ def _finding(name: str, text: str, command: str | None = None) -> Finding:
 
 
 _SHADOW = _finding("shadow", "Its team is in shadow mode, so it will not be nudged, checked or halted.")
-
-
-def _name(member: Member) -> str:
-    return full_name(member.team.name, member.name)
 
 
 def _outcome(member: Member | None, end: End, text: str, *findings: Finding) -> JobOutcome:

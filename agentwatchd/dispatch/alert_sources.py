@@ -1,10 +1,8 @@
 """Where alerts wait: the agents' in the journal, and the daemon's own in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-
-import anyio
 
 from agentwatchd.branches import fill_branches
 from agentwatchd.core.model.decisions import Escalate
@@ -13,7 +11,7 @@ from agentwatchd.core.present.places import Place, place_in_words, place_of
 from agentwatchd.core.world import World
 from agentwatchd.dispatch.alert_text import Whereabouts
 from agentwatchd.journal.alerts import Alert, raised
-from agentwatchd.journal.engine import RETRY_EVERY, Engine, Unavailable
+from agentwatchd.journal.engine import Engine
 from agentwatchd.journal.transaction import Transaction
 
 
@@ -37,17 +35,10 @@ class Journalled:
         return {key: Whereabouts(place_in_words(place), command) for key, place, command in found}
 
     async def mark_told(self, told: Sequence[Alert]) -> None:
-        await self._write(partial(self._record, told))
+        await self._engine.transact_until_stored(partial(self._record, told))
 
     async def match_channels(self) -> None:
-        await self._write(self._follow_channels)
-
-    async def _write(self, work: Callable[[Transaction], None]) -> None:
-        while True:
-            try:
-                return await self._engine.transact(work)
-            except Unavailable:
-                await anyio.sleep(RETRY_EVERY)
+        await self._engine.transact_until_stored(self._follow_channels)
 
     def _record(self, told: Sequence[Alert], tx: Transaction) -> None:
         for each in told:

@@ -15,7 +15,7 @@ from agentwatchd.core.model.names import is_within
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.world import World
 from agentwatchd.dispatch.check_process import CheckProcess, CheckResult
-from agentwatchd.journal.engine import RETRY_EVERY, Engine, Round, Unavailable
+from agentwatchd.journal.engine import Engine, Round
 from agentwatchd.journal.outbox import Message
 from agentwatchd.journal.transaction import Transaction
 
@@ -72,11 +72,7 @@ class Checks:
             result = await anyio.to_thread.run_sync(
                 process.run, timeout, abandon_on_cancel=True, limiter=self._threads
             )
-            while True:
-                try:
-                    return await self._engine.transact(partial(self._record, check, result))
-                except Unavailable:
-                    await anyio.sleep(RETRY_EVERY)
+            await self._engine.transact_until_stored(partial(self._record, check, result))
         finally:
             process.stop()
             del self._running[check]

@@ -134,12 +134,8 @@ class Pool:
             for listener in self.listeners:
                 listener(entry.message, result, time.perf_counter() - started)
             renewal.cancel_scope.cancel()
-        while result is not None:
-            try:
-                await engine.transact(partial(self._record, entry, result, attempt.maybe_sent))
-                return
-            except Unavailable:
-                await anyio.sleep(RETRY_EVERY)
+        if result is not None:
+            await engine.transact_until_stored(partial(self._record, entry, result, attempt.maybe_sent))
 
     def _claim(self, message_id: str, tx: Transaction) -> tuple[Entry, Target] | None:
         """On disk the entry now reads as maybe sent, which is all that a crash would let anyone know."""

@@ -114,6 +114,14 @@ class Engine:
         result: T = await self._enqueue(_Job(work, sender)).outcome()
         return result
 
+    async def transact_until_stored(self, work: Callable[[Transaction], T]) -> T:
+        """For what has happened already, and so must be recorded however long the journal is failing."""
+        while True:
+            try:
+                return await self.transact(work)
+            except Unavailable:
+                await anyio.sleep(RETRY_EVERY)
+
     async def read(self, look: Callable[[World, float], T]) -> T:
         """Call `look` with committed state and the time."""
         if not self._ahead_of_disk:

@@ -15,7 +15,7 @@ from typing import Any
 
 from agentwatchd.connect import forwarder
 from agentwatchd.connect.recipe import Site
-from agentwatchd.core.model.names import is_within, name_key
+from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.policy import Policy
 from agentwatchd.errors import UserError
 from agentwatchd.hosts.catalog import HOSTS
@@ -206,12 +206,9 @@ class _Run:
 
 
 def _policy(settings: Settings, seat: str | None) -> Policy:
-    rules, here = settings.rulebook(), str(Path.cwd())
     if seat:
-        return rules.team_policies.get(name_key(seat.rpartition("/")[0]), rules.policy)
-    return next(
-        (each for cwd, each in rules.directory_policies.items() if is_within(here, cwd)), rules.policy
-    )
+        return settings.rulebook().policy_for(team_key=name_key(seat.rpartition("/")[0]))
+    return settings.rulebook().policy_for(cwd=str(Path.cwd()))
 
 
 @contextmanager

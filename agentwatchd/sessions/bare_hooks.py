@@ -10,7 +10,6 @@ from typing import ClassVar, TypeVar
 import anyio
 from pydantic import AwareDatetime
 
-from agentwatchd.core.model.decisions import Warn
 from agentwatchd.dispatch.channel import Channel, Target
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import HostContext, Json, McpCall
@@ -22,6 +21,7 @@ from agentwatchd.sessions.hooks import Arrival, Hook, HookAdapter
 from agentwatchd.sessions.origin import HookOrigin
 from agentwatchd.sessions.processes import HostProcess
 from agentwatchd.sessions.recent import Recent
+from agentwatchd.sessions.replies import go_on_with
 from agentwatchd.sessions.updates import Report, Sighting, Translate
 from agentwatchd.sessions.view import SessionView
 
@@ -199,16 +199,6 @@ def option_of(arguments: Sequence[str], name: str) -> str | None:
     options = takewhile(lambda word: word != "--", arguments)
     words = [part for word in options for part in (word.split("=", 1) if word.startswith("--") else [word])]
     return dict(pairwise(words)).get(name)
-
-
-def go_on_with(nudge: str) -> Json:
-    """A stop hook's reply."""
-    return {"decision": "block", "reason": nudge}
-
-
-def warning_context(hook: BareHook, warning: Warn) -> Json:
-    """The reply that adds a warning to a call's result."""
-    return {"hookSpecificOutput": {"hookEventName": hook.event, "additionalContext": warning.text}}
 
 
 def next_step(session: SessionView) -> Iterator[seen.Observation]:

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentwatchd.core.model.agenda import Agenda, item_for
-from agentwatchd.core.present.boards import task_views
+from tests.support.boards import task_views
 from tests.support.events import event, task
 from tests.support.story import Story
 

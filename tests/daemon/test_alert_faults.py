@@ -17,7 +17,7 @@ from agentwatchd.daemon.lifecycle import running
 from agentwatchd.dispatch.notifiers import notifiers
 from agentwatchd.journal.clock import Clock
 from tests.support.daemon import QUICK
-from tests.support.events import event, task
+from tests.support.events import event, fatal, task
 from tests.support.receiver import HANG, Receiver
 
 pytestmark = pytest.mark.anyio
@@ -42,10 +42,6 @@ def settings(tmp_path, *urls, timeout="2m", **policy):
 
 async def post(daemon, *events):
     await daemon.engine.submit([EVENT.validate_python(each) for each in events])
-
-
-def fatal(member="ana"):
-    return [event("turn_started", member), event("turn_settled", member, outcome="fatal")]
 
 
 def blocked(member, note):

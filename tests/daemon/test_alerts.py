@@ -9,7 +9,7 @@ import tomlkit
 
 from tests.support.commands import cli
 from tests.support.daemon import clean_env, free_port
-from tests.support.events import event, storm, task
+from tests.support.events import event, fatal, storm, task
 from tests.support.receiver import HANG
 from tests.support.stuck_boards import CASES, ONLINE
 from tests.support.waiting import wait_for
@@ -18,10 +18,6 @@ from tests.support.waiting import wait_for
 def to(receiver, *paths, **more):
     urls = [f"json://127.0.0.1:{receiver.port}/{path}" for path in paths or [""]]
     return {"urls": urls, "group_window": "300ms", **more}
-
-
-def fatal(member="ana"):
-    return [event("turn_started", member), event("turn_settled", member, outcome="fatal")]
 
 
 def stored_alerts(daemon):

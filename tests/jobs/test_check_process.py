@@ -2,22 +2,14 @@
 
 import os
 
-import psutil
 import pytest
 
 from agentwatchd.dispatch.check_process import QUOTED, CheckProcess
-from tests.support.waiting import wait_for
+from tests.support.waiting import is_gone, wait_for
 
 
 def run(command, directory, timeout=30, **env):
     return CheckProcess(command, directory and str(directory), {"PATH": os.defpath} | env).run(timeout)
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,10 @@ from agentwatchd.daemon.jobs import OperatorsWish, Wish, keep_going
 from agentwatchd.daemon.lifecycle import running
 from agentwatchd.errors import UserError
 from agentwatchd.journal.clock import Clock
-from tests.jobs.test_check_process import is_gone
 from tests.support.daemon import QUICK
 from tests.support.events import event, stalled
 from tests.support.receiver import HANG
-from tests.support.waiting import wait_for
+from tests.support.waiting import is_gone, wait_for
 
 
 def started(cwd, member="ana", **fields):

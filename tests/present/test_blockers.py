@@ -3,7 +3,8 @@ import random
 from agentwatchd.core.model.board import Board
 from agentwatchd.core.model.events import Task
 from agentwatchd.core.present.blockers import MOST_HOLDERS, Blockers
-from agentwatchd.core.present.boards import hold_ups, task_views
+from agentwatchd.core.present.boards import hold_ups
+from tests.support.boards import task_views
 from tests.support.events import task
 from tests.support.story import Story
 

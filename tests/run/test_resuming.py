@@ -10,10 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.jobs.test_check_process import is_gone
 from tests.support import commands
 from tests.support.daemon import COMMAND, DaemonProcess
-from tests.support.waiting import wait_for
+from tests.support.waiting import is_gone, wait_for
 
 pytestmark = pytest.mark.system
 

@@ -21,3 +21,7 @@ def stalled(member="ana", team="t"):
 
 def storm(start, member="ana", team="t", **fields):
     return [event("step", member, team, at=start + number / 10, **fields) for number in range(31)]
+
+
+def fatal(member="ana"):
+    return [event("turn_started", member), event("turn_settled", member, outcome="fatal")]

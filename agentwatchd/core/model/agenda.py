@@ -40,6 +40,10 @@ def reviewer_of(task: Task) -> str:
     return name_key(task.review.reviewer or "") if task.review else ""
 
 
+def holder_of(task: Task) -> str:
+    return reviewer_of(task) if under_review(task) else owner_of(task)
+
+
 def item_for(task: Task, member: str, lead: bool, waiting: bool, broken: bool) -> Item | None:
     """The first matching row decides."""
     if finished(task):

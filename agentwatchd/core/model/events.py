@@ -384,4 +384,5 @@ Event = (
     | FeedRestored
     | OperatorEvent
 )
+RUNTIME_TYPES = frozenset(RuntimeEvent.__subclasses__())  # `isinstance` is slow on models.
 TaggedEvent = Annotated[Event, Field(discriminator="type")]

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
+from agentwatchd.core.model.names import is_within
 from agentwatchd.core.model.spend import CostCap, TokenCap
 from agentwatchd.core.model.times import DAY, HOUR, MINUTE, Duration
 from agentwatchd.core.model.traits import HostTraits
@@ -132,3 +133,8 @@ class Rulebook:
         default_factory=dict
     )  # For solo sessions; the deepest first.
     ignored: tuple[str, ...] = ()  # Directories.
+
+    def policy_for(self, *, team_key: str = "", cwd: str | None = None) -> Policy:
+        """The team's own, or else that of the deepest directory that holds `cwd`."""
+        local = (policy for each, policy in self.directory_policies.items() if is_within(cwd, each))
+        return self.team_policies.get(team_key) or next(local, self.policy)

@@ -312,6 +312,11 @@ class Member:
         return self.list_changed and self.agenda.has_todos
 
     @property
+    def asking_since(self) -> float:
+        """When its oldest open permission or question was put. It must have one."""
+        return min(min(session.inputs.values()) for session in self.asking.values())
+
+    @property
     def asked_at(self) -> float | None:
         """When its root ended a turn on a question that a person is to answer."""
         root = self.root

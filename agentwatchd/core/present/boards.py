@@ -2,7 +2,7 @@
 
 from typing_extensions import TypedDict
 
-from agentwatchd.core.model.agenda import finished, owner_of, reviewer_of, under_review
+from agentwatchd.core.model.agenda import finished, holder_of
 from agentwatchd.core.model.events import Task
 from agentwatchd.core.model.names import printable
 from agentwatchd.core.model.state import Team
@@ -32,11 +32,6 @@ class TaskView(TypedDict):
     finished: bool
     held_up_by: HeldUpBy | None  # The first of `holders`.
     holders: list[HeldUpBy]
-
-
-def task_views(team: Team) -> list[TaskView]:
-    blockers = Blockers.of(team.board)
-    return [task_view(team, task, blockers) for task in team.board.tasks.values()]
 
 
 def task_view(team: Team, task: Task, blockers: Blockers) -> TaskView:
@@ -77,5 +72,5 @@ def whose_move(team: Team, task_id: str) -> HeldUpBy:
     elif task.needs_clarification == "lead" and team.leads:
         key = next(iter(team.leads))
     else:
-        key = reviewer_of(task) if under_review(task) else owner_of(task)
+        key = holder_of(task)
     return HeldUpBy(task=task_id, member=team.members[key].name if key in team.members else key or None)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from agentwatchd.core.model.events import Ending, TurnOutcome
 from agentwatchd.core.model.spend import Spend
 from agentwatchd.core.present.records import Record
-from agentwatchd.core.present.words import Tone, counted, spend_in_words
+from agentwatchd.core.present.words import Tone, counted, spend_in_words, todos_in_words
 
 _ORIGINS = {"person": "By a person", "nudge": "By a nudge", "host": "By its host"}
 _OUTCOMES: dict[TurnOutcome, tuple[str, Tone]] = {
@@ -75,8 +75,7 @@ def _usage(event: Record) -> Happening:
 
 
 def _todos(event: Record) -> Happening:
-    still_open = sum(todo["status"] in ("pending", "in_progress") for todo in event["todos"])
-    return Happening("Todo list changed", f"{still_open} of {len(event['todos'])} open")
+    return Happening("Todo list changed", todos_in_words(event["todos"]))
 
 
 def _mode(event: Record) -> Happening:

@@ -151,7 +151,7 @@ def status_of(member: Member, now: float) -> Status:
 def waiting_since(member: Member) -> float:
     """Of a member that waits for a person."""
     if member.asking:
-        return min(min(session.inputs.values()) for session in member.asking.values())
+        return member.asking_since
     return member.asked_at or member.last_event_at
 
 

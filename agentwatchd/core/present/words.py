@@ -64,3 +64,8 @@ def evidence_in_words(seen: "Evidence") -> str:
     parts += [quoted(seen["tool"])] if seen["tool"] else []
     parts += [f"{seen['count']} times since {clock_time(seen['since'])}"] if seen["count"] else []
     return ", ".join(parts)
+
+
+def todos_in_words(todos: list[dict[str, str]]) -> str:
+    still_open = sum(todo["status"] in ("pending", "in_progress") for todo in todos)
+    return f"{still_open} of {len(todos)} open"

@@ -165,8 +165,7 @@ def _waiting(member: Member, _now: float) -> Cause | None:
     """An open request or a turn that left the next move to a person, whichever has to be told first."""
     policy, request = member.team.policy, None
     if member.asking:
-        since = min(min(session.inputs.values()) for session in member.asking.values())
-        request = Cause(since, policy.input_wait_after)
+        request = Cause(member.asking_since, policy.input_wait_after)
     if member.root is None or (asked_at := _left_to_a_person_at(member, member.root)) is None:
         return request
     wait = max(policy.asked_after, member.lease.until - asked_at if member.lease else 0)

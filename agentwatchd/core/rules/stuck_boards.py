@@ -5,7 +5,7 @@ The board is scanned when one could have lasted long enough, not on each change.
 
 from collections.abc import Iterator
 
-from agentwatchd.core.model.agenda import finished, owner_of, reviewer_of, under_review
+from agentwatchd.core.model.agenda import finished, holder_of, under_review
 from agentwatchd.core.model.board import Board
 from agentwatchd.core.model.decisions import StuckTask
 from agentwatchd.core.model.state import Team
@@ -30,7 +30,7 @@ def stuck_tasks(team: Team) -> Iterator[tuple[float, StuckTask]]:
         if finished(task):
             continue
         waiting, broken = board.dependency_state(task)
-        holder = reviewer_of(task) if under_review(task) else owner_of(task)
+        holder = holder_of(task)
         member = team.members.get(holder)
         stuck, since = StuckTask(task=task.id, subject=task.subject, kind="cycle"), LONG_AGO
         if task.id in cycles:

@@ -14,17 +14,18 @@ from agentwatchd.connect.recipe import (
     SetKey,
     Site,
     WriteFile,
+    all_but,
     read_settings,
 )
 from agentwatchd.core.model.times import DAY
 from agentwatchd.hosts.claude import settings, waiters
-from agentwatchd.hosts.claude.spec import HOOK_EVENTS, QUICK_TOOLS
+from agentwatchd.hosts.claude.spec import HOOK_EVENTS, QUICK_TOOLS, SPEC
 
 TASK_TOOLS = "CLAUDE_CODE_ENABLE_TODO_TOOLS"
 ALLOW_RULE = f"mcp__{SERVER_NAME}"
 # Each hook holds its step up, and PostToolBatch tells of every call. These add only what that one lacks.
 _MATCHERS = {
-    "PreToolUse": f"^(?!({'|'.join(QUICK_TOOLS)})$)",
+    "PreToolUse": all_but(QUICK_TOOLS),
     "PostToolUse": "TaskCreate|TaskUpdate|TodoWrite|Agent",
 }
 # An Esc or a halt ends a turn without a hook, so a waiter must be in place from its start.
@@ -160,7 +161,7 @@ def _check_managed_servers() -> Iterator[Check]:
 
 
 RECIPE = Recipe(
-    title="Claude Code",
+    title=SPEC.title,
     changes=changes,
     details=lambda site: {"config_dir": config_dir(site), "waiters": _pipes(site)},
     advice=advice,

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from agentwatchd.core.model.events import Origin, Task
 from agentwatchd.hosts.claude.payload import ToolCall
 from agentwatchd.hosts.claude.tasks import TASK_TOOLS, follow_call
-from agentwatchd.hosts.claude.transcript import last_row, read_row
+from agentwatchd.hosts.claude.transcript import ESC, last_row, read_row
 from agentwatchd.hosts.claude.translate import is_from_the_host
 from agentwatchd.hosts.claude.usage import usage_row
 from agentwatchd.sessions import observations as seen
@@ -19,7 +19,6 @@ from agentwatchd.sessions.history import Row, time_of
 from agentwatchd.sessions.recent import Recent
 from agentwatchd.sessions.updates import Report, Sighting
 
-_ESC = "[Request interrupted by user"
 _FINISHED_JOB = re.compile(r"<task-id>([^<]{1,100})</task-id>")
 _PLAN_MODE = {"EnterPlanMode": True, "ExitPlanMode": False, "plan_mode": True, "plan_mode_exit": False}
 _SCHEDULERS = ("ScheduleWakeup", "CronCreate", "Monitor")
@@ -136,7 +135,7 @@ class _Agent:
         for result in results:
             yield from self._result(result, row.get("toolUseResult"), at)
         text = _text(blocks).lstrip()
-        if text.startswith(_ESC):
+        if text.startswith(ESC):
             yield from self.close() if self._failure else ()
             yield from self._settle(seen.Interrupted(at=at))
         elif not (results or row.get("isMeta") or row.get("isCompactSummary")):

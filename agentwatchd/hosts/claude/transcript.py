@@ -13,9 +13,9 @@ from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json
 from agentwatchd.sessions.errors import ProviderError
-from agentwatchd.sessions.files.transcripts import rows_of
+from agentwatchd.sessions.files.transcripts import rows_of, rows_with
 
-_ESC = "[Request interrupted by user"
+ESC = "[Request interrupted by user"
 # The terminal app's notices about going on by itself when a usage limit ends.
 _CONTINUES = "set to continue automatically"
 _CANCELLED = ("Automatic continue cancelled", "Automatic continue was turned off")
@@ -71,11 +71,11 @@ class _Entry(BaseModel):
 def last_row(tail: bytes) -> LastRow | None:
     """The newest row that is part of a turn."""
     continues = False
-    for entry in _entries(tail):
+    for entry in _entries(rows_of(tail)):
         continues |= _CONTINUES in entry.notice
         if last := _read(entry):
             end = replace(last.end, host_resumes=continues) if isinstance(last.end, seen.Failed) else last.end
-            marked = map(_read, _entries(_lines_with(tail, _ESC, *_CANCELLED)))
+            marked = map(_read, _entries(rows_with(tail, ESC, *_CANCELLED)))
             escapes = (row.at for row in marked if row and row.is_esc)
             return last._replace(end=end, escaped_at=next(escapes, LONG_AGO))
     return None
@@ -92,20 +92,15 @@ def last_prompt(path: Path | None) -> TypedPrompt | None:
         if path and path.is_file():
             with path.open("rb") as file:
                 file.seek(max(file.seek(0, os.SEEK_END) - _LONG_TURN, 0))
-                lines = _lines_with(file.read(_LONG_TURN), '"human"')
-            for entry in _entries(lines):
+                rows = rows_with(file.read(_LONG_TURN), '"human"')
+            for entry in _entries(rows):
                 if (text := _typed(entry)) is not None:
                     return TypedPrompt(entry.timestamp.timestamp(), text, entry.permission_mode)
     return None
 
 
-def _lines_with(text: bytes, *marks: str) -> bytes:
-    wanted = [mark.encode() for mark in marks if mark.encode() in text]
-    return b"\n".join(line for line in text.split(b"\n") if any(mark in line for mark in wanted))
-
-
-def _entries(lines: bytes) -> Iterator[_Entry]:
-    return filter(None, map(_entry, rows_of(lines)))
+def _entries(rows: Iterator[Json]) -> Iterator[_Entry]:
+    return filter(None, map(_entry, rows))
 
 
 def _entry(row: Json) -> _Entry | None:
@@ -129,7 +124,7 @@ def _read(entry: _Entry) -> LastRow | None:
     is_aside = entry.is_meta and text.startswith("<system-reminder>")
     if is_aside or text.startswith(("<command-", "<local-command-", "<bash-")):  # A slash command is no turn.
         return None
-    if entry.type == "user" and text.startswith(_ESC):
+    if entry.type == "user" and text.startswith(ESC):
         return LastRow(at, seen.Interrupted())
     if entry.type == "user":
         return LastRow(at, from_inbox="<teammate-message" in text)

@@ -12,6 +12,7 @@ from agentwatchd.hosts.claude.spec import QUICK_TOOLS
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
 from agentwatchd.sessions.errors import ProviderError
+from agentwatchd.sessions.replies import added_context, denial
 from agentwatchd.sessions.view import SessionView
 
 _HOST_PROMPTS = ("<task-notification>", "<teammate-message", "<cross-session-message", "<channel ")
@@ -80,15 +81,14 @@ def is_from_our_waiter(prompt: str) -> bool:
 
 def reply(hook: ClaudeHook, answer: Halt | Nudge | Warn) -> Json:
     if not isinstance(answer, Halt):  # `decision: block` would go on too, but is shown as a hook's failure.
-        return {"hookSpecificOutput": {"hookEventName": hook.event, "additionalContext": answer.text}}
+        return added_context(hook, answer.text)
     reason = halt_message(answer)
     stop = {"continue": False, "stopReason": reason}
     match hook.event:
         case "UserPromptSubmit":
             return {"decision": "block", "reason": reason}
         case "PreToolUse":  # Without the denial, the tool still runs.
-            denial = {"permissionDecision": "deny", "permissionDecisionReason": reason}
-            return stop | {"hookSpecificOutput": {"hookEventName": hook.event, **denial}}
+            return stop | denial(hook, reason)
         case "PostToolUse" | "PostToolBatch" | "Stop" | "SubagentStop":
             return stop
     return {}

@@ -17,7 +17,7 @@ from agentwatchd.connect.recipe import (
     Site,
     read_settings,
 )
-from agentwatchd.hosts.codex.spec import HOOK_EVENTS
+from agentwatchd.hosts.codex.spec import HOOK_EVENTS, SPEC
 
 _TRUST_THEM = 'start codex, and under "Hooks need review" (or with /hooks) trust those of agentwatchd'
 
@@ -128,7 +128,7 @@ def checks(site: Site, live: Mapping[str, Any]) -> Iterator[Check]:
 
 
 RECIPE = Recipe(
-    title="Codex",
+    title=SPEC.title,
     changes=changes,
     details=details,
     advice=advice,

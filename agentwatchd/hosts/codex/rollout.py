@@ -9,7 +9,7 @@ from anyio.to_thread import run_sync
 from pydantic import ValidationError
 
 from agentwatchd.hosts.codex.wire import RateLimits, Tokens
-from agentwatchd.sessions.files.transcripts import read_tail, rows_of
+from agentwatchd.sessions.files.transcripts import read_tail, rows_with
 
 
 class Rollout:
@@ -55,10 +55,6 @@ class Rollout:
         return False
 
     def _events(self, word: str) -> Iterator[dict[str, Any]]:
-        tail, wanted, end = self._tail, word.encode(errors="replace"), len(self._tail)
-        while (found := tail.rfind(wanted, 0, end)) >= 0:
-            start, stop = tail.rfind(b"\n", 0, found) + 1, tail.find(b"\n", found)
-            for row in rows_of(tail[start:] if stop < 0 else tail[start:stop]):
-                if row.get("type") == "event_msg" and isinstance(event := row.get("payload"), dict):
-                    yield event
-            end = start
+        for row in rows_with(self._tail, word):
+            if row.get("type") == "event_msg" and isinstance(event := row.get("payload"), dict):
+                yield event

@@ -17,6 +17,7 @@ from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
 from agentwatchd.sessions.errors import ProviderError
 from agentwatchd.sessions.hooks import Hook
+from agentwatchd.sessions.replies import added_context, denial, go_on_with
 from agentwatchd.sessions.view import SessionView
 
 
@@ -143,12 +144,11 @@ class HookTranslator:
 
 def reply(hook: CodexHook, answer: Halt | Nudge | Warn, under_run: bool) -> Json:
     if isinstance(answer, Warn):
-        return {"hookSpecificOutput": {"hookEventName": hook.event, "additionalContext": answer.text}}
+        return added_context(hook, answer.text)
     if isinstance(answer, Nudge):
-        return {"decision": "block", "reason": answer.text}
+        return go_on_with(answer.text)
     if hook.event == "UserPromptSubmit":
         return {"continue": False, "stopReason": halt_message(answer)}
     if hook.event == "PreToolUse" and under_run:  # Until its signal lands.
-        denial = {"permissionDecision": "deny", "permissionDecisionReason": halt_message(answer)}
-        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}}
+        return denial(hook, halt_message(answer))
     return {}

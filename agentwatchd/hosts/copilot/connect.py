@@ -15,7 +15,7 @@ from agentwatchd.connect.recipe import (
     WriteFile,
     read_settings,
 )
-from agentwatchd.hosts.copilot.spec import HOOK_EVENTS
+from agentwatchd.hosts.copilot.spec import HOOK_EVENTS, SPEC
 from agentwatchd.hosts.spec import STOP_HOOK_TIMEOUT
 
 
@@ -61,7 +61,7 @@ def advice(_site: Site) -> Iterator[str]:
 
 
 RECIPE = Recipe(
-    title="Copilot CLI",
+    title=SPEC.title,
     changes=changes,
     details=lambda site: {"home": _home(site)},
     advice=advice,

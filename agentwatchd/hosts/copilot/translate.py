@@ -11,7 +11,8 @@ from agentwatchd.core.model.names import Name
 from agentwatchd.hosts.copilot.transcript import prompt
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
-from agentwatchd.sessions.bare_hooks import BareHook, dialog, go_on_with, next_step
+from agentwatchd.sessions.bare_hooks import BareHook, dialog, next_step
+from agentwatchd.sessions.replies import go_on_with
 from agentwatchd.sessions.view import SessionView
 
 # Two of the events keep their camelCase payloads, however they are spelt in the hooks file.

@@ -4,8 +4,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from agentwatchd.connect.recipe import SERVER_NAME, AddItem, Check, Recipe, SetKey, Site, read_settings
-from agentwatchd.hosts.gemini.spec import HOOK_EVENTS, QUICK_TOOLS
+from agentwatchd.connect.recipe import (
+    SERVER_NAME,
+    AddItem,
+    Check,
+    Recipe,
+    SetKey,
+    Site,
+    all_but,
+    read_settings,
+)
+from agentwatchd.hosts.gemini.spec import HOOK_EVENTS, QUICK_TOOLS, SPEC
 from agentwatchd.hosts.spec import STOP_HOOK_TIMEOUT
 
 # In CI, Gemini gives a hook only the variables that its entry names.
@@ -22,7 +31,7 @@ def changes(site: Site) -> Iterator[SetKey | AddItem]:
     file = settings_file(site)
     hook = {"type": "command", "name": SERVER_NAME, "command": site.hook_command, "env": _PASSED_ON}
     for event in HOOK_EVENTS:
-        matcher = {"matcher": f"^(?!({'|'.join(QUICK_TOOLS)})$)"} if event == "BeforeTool" else {}
+        matcher = {"matcher": all_but(QUICK_TOOLS)} if event == "BeforeTool" else {}
         timeout = 1000 * (STOP_HOOK_TIMEOUT if event == "AfterAgent" else 5)
         yield AddItem(file, ("hooks", event), matcher | {"hooks": [hook | {"timeout": timeout}]})
     headers = {"Authorization": f"Bearer {site.token}", "X-Agentwatchd-Host": "gemini"}
@@ -77,7 +86,7 @@ def advice(_site: Site) -> Iterator[str]:
 
 
 RECIPE = Recipe(
-    title="Gemini CLI",
+    title=SPEC.title,
     changes=changes,
     advice=advice,
     checks=checks,

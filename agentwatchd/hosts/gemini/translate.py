@@ -11,15 +11,9 @@ from agentwatchd.hosts.gemini.spec import QUICK_TOOLS
 from agentwatchd.hosts.gemini.transcript import last_words, unannounced_end, was_sent_back
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
-from agentwatchd.sessions.bare_hooks import (
-    BareHook,
-    dialog,
-    go_on_with,
-    missing_start,
-    next_step,
-    warning_context,
-)
+from agentwatchd.sessions.bare_hooks import BareHook, dialog, missing_start, next_step
 from agentwatchd.sessions.errors import ProviderError
+from agentwatchd.sessions.replies import added_context, go_on_with
 from agentwatchd.sessions.view import SessionView
 
 _CAN_HALT = ("BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent")
@@ -89,7 +83,7 @@ def translate(
 
 def reply(hook: GeminiHook, answer: Halt | Nudge | Warn) -> Json:
     if isinstance(answer, Warn):
-        return warning_context(hook, answer)
+        return added_context(hook, answer.text)
     if isinstance(answer, Nudge):
         return go_on_with(answer.text)
     return {"continue": False, "stopReason": halt_message(answer)} if hook.event in _CAN_HALT else {}

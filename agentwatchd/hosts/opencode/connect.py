@@ -8,6 +8,7 @@ from typing import Any
 
 from agentwatchd.connect.files import read
 from agentwatchd.connect.recipe import SERVER_NAME, AddItem, Change, Check, Recipe, Site, WriteFile
+from agentwatchd.hosts.opencode.spec import SPEC
 
 NO_RETRIES = """\
 # Written by agentwatchd. Once there is a plugin, OpenCode waits at start for its own npm install here.
@@ -59,7 +60,7 @@ def checks(site: Site, live: Mapping[str, Any]) -> Iterator[Check]:
 
 
 RECIPE = Recipe(
-    title="OpenCode",
+    title=SPEC.title,
     changes=changes,
     advice=advice,
     checks=checks,

@@ -12,9 +12,10 @@ from agentwatchd.connect.recipe import (
     Recipe,
     SetKey,
     Site,
+    all_but,
     read_settings,
 )
-from agentwatchd.hosts.qwen.spec import HOOK_EVENTS, QUICK_TOOLS
+from agentwatchd.hosts.qwen.spec import HOOK_EVENTS, QUICK_TOOLS, SPEC
 from agentwatchd.hosts.spec import STOP_HOOK_TIMEOUT
 
 
@@ -25,7 +26,7 @@ def settings_file(site: Site) -> Path:
 def hook_entry(site: Site, event: str, name: str = SERVER_NAME) -> dict[str, Any]:
     timeout = 1000 * (STOP_HOOK_TIMEOUT if event == "Stop" else 5)
     hook = {"type": "command", "name": name, "command": site.hook_command, "timeout": timeout}
-    matcher = {"matcher": f"^(?!({'|'.join(QUICK_TOOLS)})$)"} if event == "PreToolUse" else {}
+    matcher = {"matcher": all_but(QUICK_TOOLS)} if event == "PreToolUse" else {}
     return matcher | {"hooks": [hook]}
 
 
@@ -63,7 +64,7 @@ def advice(_site: Site) -> Iterator[str]:
 
 
 RECIPE = Recipe(
-    title="Qwen Code",
+    title=SPEC.title,
     changes=changes,
     advice=advice,
     checks=checks,

@@ -16,15 +16,9 @@ from agentwatchd.core.model.names import Name
 from agentwatchd.hosts.qwen.spec import QUICK_TOOLS
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.adapter import Json, halt_message
-from agentwatchd.sessions.bare_hooks import (
-    BareHook,
-    dialog,
-    go_on_with,
-    missing_start,
-    next_step,
-    warning_context,
-)
+from agentwatchd.sessions.bare_hooks import BareHook, dialog, missing_start, next_step
 from agentwatchd.sessions.errors import ProviderError
+from agentwatchd.sessions.replies import added_context, denial, go_on_with
 from agentwatchd.sessions.view import SessionView
 
 _SUBAGENT_CALL = "agent:"
@@ -172,10 +166,9 @@ def _mode(approval_mode: str) -> Iterator[seen.Mode]:
 def reply(hook: QwenHook, answer: Halt | Nudge | Warn) -> Json:
     """A halt must not answer `Stop`, where even `continue: false` makes Qwen Code go on."""
     if isinstance(answer, Warn):
-        return warning_context(hook, answer)
+        return added_context(hook, answer.text)
     if isinstance(answer, Nudge):
         return go_on_with(answer.text)
     if hook.event == "PreToolUse":
-        denial = {"permissionDecision": "deny", "permissionDecisionReason": halt_message(answer)}
-        return {"hookSpecificOutput": {"hookEventName": hook.event, **denial}}
+        return denial(hook, halt_message(answer))
     return {"decision": "block", "reason": halt_message(answer)} if hook.event == "UserPromptSubmit" else {}

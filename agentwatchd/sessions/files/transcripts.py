@@ -28,3 +28,12 @@ def rows_of(tail: bytes) -> Iterator[dict[str, Any]]:
         with suppress(ValueError):
             if isinstance(row := from_json(whole_characters(line)), dict):
                 yield row
+
+
+def rows_with(tail: bytes, *marks: str) -> Iterator[dict[str, Any]]:
+    """The rows whose text holds one of the marks, newest first. No other is parsed."""
+    wanted, end = [each for mark in marks if (each := mark.encode(errors="replace")) in tail], len(tail)
+    while (found := max((tail.rfind(each, 0, end) for each in wanted), default=-1)) >= 0:
+        start, stop = tail.rfind(b"\n", 0, found) + 1, tail.find(b"\n", found)
+        yield from rows_of(tail[start:] if stop < 0 else tail[start:stop])
+        end = start
