@@ -111,10 +111,7 @@ def site_to_connect(settings: Settings, host: str, project: bool, directory: Pat
     if directory and not recipe.takes_directory:
         raise UserError(f"{recipe.title} takes no --dir")
     earlier = {(each.host, each.project): each.directory for each in connections(settings.state_dir)}
-    site = site_of(settings, host, scope, directory.resolve() if directory else earlier.get((host, scope)))
-    if recipe.uses_forwarder and not site.which("curl"):
-        raise UserError(f"{recipe.title}'s hooks need curl, which is not on PATH; install it first")
-    return site
+    return site_of(settings, host, scope, directory.resolve() if directory else earlier.get((host, scope)))
 
 
 def show_diff(plan: Plan) -> None:

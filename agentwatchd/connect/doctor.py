@@ -76,8 +76,6 @@ def check_host(recipe: Recipe, sites: Sequence[Site], live: Mapping[str, Any] | 
     for site in sites:
         yield from _check_scope(recipe, site, live or {})
     site = sites[0]
-    if recipe.uses_forwarder and not site.which("curl"):
-        yield Check("curl", "fail", "hooks need curl, which is not on PATH", "install curl")
     if live is not None:
         yield _check_events(recipe, site, live)
     if recipe.program:

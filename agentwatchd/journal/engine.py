@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import anyio
+import anyio.lowlevel
 import structlog
 
 from agentwatchd.core.model.decisions import Woke
@@ -50,6 +51,7 @@ class _Job:
     sender: str | None = None  # A team, or a host's session.
     size: int = 1
     ids: Sequence[EventKey] = ()
+    tells_nothing: Callable[[Any], bool] | None = None
     done: anyio.Event = field(default_factory=anyio.Event)
     result: Any = None
     error: Exception | None = None
@@ -105,13 +107,18 @@ class Engine:
         receipt: Receipt = await self._enqueue(_Job(ingest, sender, len(events), ids)).outcome()
         return receipt
 
-    async def transact(self, work: Callable[[Transaction], T], sender: str | None = None) -> T:
+    async def transact(
+        self,
+        work: Callable[[Transaction], T],
+        sender: str | None = None,
+        tells_nothing: Callable[[T], bool] | None = None,
+    ) -> T:
         """Run `work` with nothing in between, and return once its changes are on disk.
 
         It is run again if another job spoils its round. To refuse, it must raise before it changes anything.
-        Event ids are checked only by `submit`.
+        Event ids are checked only by `submit`. A result that `tells_nothing` is returned ahead of the commit.
         """
-        result: T = await self._enqueue(_Job(work, sender)).outcome()
+        result: T = await self._enqueue(_Job(work, sender, tells_nothing=tells_nothing)).outcome()
         return result
 
     async def transact_until_stored(self, work: Callable[[Transaction], T]) -> T:
@@ -223,6 +230,7 @@ class Engine:
             started = time.perf_counter()
             tx = self._apply(jobs, known_ids)
             applied = time.perf_counter()
+            await _answer_early(jobs)
             await self.store.commit(tx.changes)
         except Exception as error:
             log.error("journal_failed", cause=getattr(error, "sqlite_errorname", None), exc_info=error)
@@ -326,6 +334,14 @@ class Engine:
         self.on_health(True)
         self._jobs.append(_Job(lambda _tx: None))
         log.info("journal_recovered")
+
+
+async def _answer_early(jobs: list[_Job]) -> None:
+    early = [job for job in jobs if job.tells_nothing and not job.error and job.tells_nothing(job.result)]
+    for job in early:
+        job.done.set()
+    if early:  # Their replies go out before SQLite's thread competes for the GIL.
+        await anyio.lowlevel.checkpoint()
 
 
 def _refuse(job: _Job, cause: Exception) -> None:

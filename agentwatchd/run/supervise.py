@@ -61,8 +61,6 @@ def supervise(
     host, arguments_at = find_host(command, host)
     if os.sep not in command[0] and not shutil.which(command[0]):
         raise CannotStart(command[0], OSError(errno.ENOENT, "it is not on PATH"))
-    if HOSTS[host].hooks and not shutil.which("curl"):
-        raise UserError("hooks need curl, which is not on PATH; install it first")
     child, run, policy = Child(), secrets.token_hex(8), _policy(settings, seat)
     duration = terms.get("duration", policy.keep_going_for)
     check = terms.get("check", policy.check if terms or policy.keep_going else None)
@@ -247,8 +245,10 @@ def _prepare(
 ) -> Job:
     site = Site(host, daemon.settings.url, folder, Path.home(), daemon.host_token, os.environ)
     site.forwarder.parent.mkdir()
-    script = forwarder.script(host, site.url, site.token_file)
-    for file, text, mode in ((site.token_file, site.token, 0o600), (site.forwarder, script, 0o700)):
+    files = [(site.token_file, site.token, 0o600)]
+    if HOSTS[host].hooks:
+        files.append((site.forwarder, forwarder.script(host, site.url, site.token_file), 0o700))
+    for file, text, mode in files:
         file.touch(mode)
         file.write_text(text, encoding="utf-8")
     job = Job(command, arguments_at or len(command), folder, site, False, names_host=arguments_at is not None)

@@ -57,7 +57,7 @@ class BareHookAdapter(HookAdapter[B]):
     def __init__(self, context: HostContext) -> None:
         super().__init__(context)
         self._looks: dict[str, _Look] = {}
-        self._new_look = anyio.Event()
+        self._new_look, self._next_look = anyio.Event(), math.inf
         self._followers: Recent[str, Follower] = Recent()
         self._held_stops = HeldStops(self.tracker)
 
@@ -66,7 +66,7 @@ class BareHookAdapter(HookAdapter[B]):
         raise NotImplementedError
 
     def transcripts(self, session_id: str, transcript: Path) -> Iterator[Path]:
-        """The files that hold its model calls and its subagents'. It runs in a thread."""
+        """The files that hold its model calls and its subagents'."""
         yield transcript
 
     def takes_nudge(self, session_id: str) -> bool:
@@ -161,15 +161,17 @@ class BareHookAdapter(HookAdapter[B]):
                 self._look_after(session.id, FIRST_LOOK)
         while True:
             self._new_look = anyio.Event()
-            with anyio.move_on_at(min((look.due for look in self._looks.values()), default=math.inf)):
+            self._next_look = min((look.due for look in self._looks.values()), default=math.inf)
+            with anyio.move_on_at(self._next_look):
                 await self._new_look.wait()
             for session_id, look in list(self._looks.items()):
                 if look.due <= anyio.current_time():
                     await self._look(session_id, look)
 
     def _look_after(self, session_id: str, pause: float) -> None:
-        self._looks[session_id] = _Look(anyio.current_time() + pause, pause)
-        self._new_look.set()
+        look = self._looks[session_id] = _Look(anyio.current_time() + pause, pause)
+        if look.due < self._next_look:
+            self._new_look.set()
 
     async def _look(self, session_id: str, look: _Look) -> None:
         def is_latest() -> bool:  # No hook came meanwhile.

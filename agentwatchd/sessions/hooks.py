@@ -19,7 +19,7 @@ from agentwatchd.sessions.tracker import COMMIT_MARGIN
 from agentwatchd.sessions.updates import Report, Sighting, Translate, Update
 from agentwatchd.sessions.view import SessionView
 
-FORWARDER_WAITS = 0.9
+FORWARDER_WAITS = 0.9  # Of its one second, which leaves time for the reply to reach it.
 LATE = 0.1  # Seconds. Below this, a hook's age is mostly the coarseness of its clock.
 
 
@@ -103,7 +103,7 @@ class HookAdapter(Adapter, Generic[H]):
         if not (origin.run or self.watches(hook.cwd) or self.tracker.session(hook.session_id)):
             return {}
         updates = await self.updates(hook, await self._arrival(hook, origin))
-        answer = (await self.tracker.apply(updates, hook.session_id)).get(hook.session)
+        answer = (await self.tracker.apply(updates, hook.session_id, hurried=True)).get(hook.session)
         return self.reply(hook, answer) if answer else {}
 
     def process_of(self, hook: H, origin: HookOrigin) -> HostProcess | None:

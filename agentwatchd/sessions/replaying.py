@@ -32,7 +32,9 @@ class VirtualJournal:
         finally:
             self._decided += tx.decisions
 
-    async def transact(self, work: Callable[[Transaction], T], sender: str | None = None) -> T:
+    async def transact(
+        self, work: Callable[[Transaction], T], sender: str | None = None, tells_nothing: object = None
+    ) -> T:
         return self.write(work)
 
     def advance(self, to: float, *, ties: bool = False) -> Iterator[Decision]:

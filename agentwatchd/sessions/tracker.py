@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Protocol, TypeVar
+from operator import attrgetter
+from typing import NamedTuple, Protocol, TypeVar
 
 import anyio
 import structlog
@@ -32,6 +33,7 @@ log = structlog.get_logger()
 
 NOT_STORED = (Unavailable, Overloaded)  # What `apply` raises when it is worth another try.
 COMMIT_MARGIN = 0.15  # A report's `reply_by` leaves this much for the commit and the reply.
+_ROUTINE = frozenset({ev.Step, ev.ToolStarted, ev.ToolFinished, ev.RuntimeActivity, ev.Usage})
 
 
 class Journal(Protocol):
@@ -41,7 +43,18 @@ class Journal(Protocol):
     memory: Memory
     clock: Clock
 
-    async def transact(self, work: Callable[[Transaction], T], sender: str | None = None) -> T: ...
+    async def transact(
+        self,
+        work: Callable[[Transaction], T],
+        sender: str | None = None,
+        tells_nothing: Callable[[T], bool] | None = None,
+    ) -> T: ...
+
+
+class _Recorded(NamedTuple):
+    answers: list[tuple[Report, Answer]]
+    refusal: Exception | None = None
+    is_routine: bool = False  # Only a step's work, which earned no answer.
 
 
 class Tracker:
@@ -100,29 +113,40 @@ class Tracker:
         ]
 
     async def apply(
-        self, updates: Iterable[Update], sender: str | None = None, *, strict: bool = True
+        self,
+        updates: Iterable[Update],
+        sender: str | None = None,
+        *,
+        strict: bool = True,
+        hurried: bool = False,
     ) -> dict[str, Answer]:
         """Journal the updates in one commit. Returns the halt or nudge for each session that has one.
 
         A generator is run inside the writer's round, so it sees what its earlier updates did, and it must
         read no file or process. `sender` is the session whose share of the writer this takes. Unless
         `strict`, an update that is refused, as over a limit, is logged and costs the others nothing.
+        A `hurried` host waits in every step and never sends again, so routine work is not waited for.
         """
         if sender and (member := self._world.member_of_session(sender)):
             sender = member.sessions[sender].top
+        record = partial(self._record, _Repeatable(updates), strict)
         try:
-            outcome = await self._engine.transact(partial(self._record, _Repeatable(updates), strict), sender)
+            outcome = await self._engine.transact(
+                record, sender, attrgetter("is_routine") if hurried else None
+            )
         except Unavailable:  # A halt must hold on a full disk too.
             halts = (session.halt(self.now()) for session in self.family(sender or ""))
             if held := {halt.session: halt for halt in halts if halt}:
                 return dict(held)
             raise
-        if isinstance(outcome, Exception):
-            raise outcome
-        if outcome and isinstance(self._engine, Engine):  # Or its first usage would hold the writer up.
+        if outcome.refusal:
+            raise outcome.refusal
+        if outcome.answers and isinstance(
+            self._engine, Engine
+        ):  # Or its first usage would hold the writer up.
             prices.preload()
         answers: dict[str, Answer] = {}
-        for report, answer in outcome:
+        for report, answer in outcome.answers:
             if isinstance(sighting := report.session, Sighting) and sighting.process and not sighting.run:
                 self.exits.watch(sighting.process)
             if isinstance(answer, Nudge) and self.now() > report.reply_by + COMMIT_MARGIN:
@@ -148,9 +172,7 @@ class Tracker:
     def _world(self) -> World:
         return self._engine.memory.world
 
-    def _record(
-        self, updates: Iterable[Update], strict: bool, tx: Transaction
-    ) -> list[tuple[Report, Answer]] | Exception:
+    def _record(self, updates: Iterable[Update], strict: bool, tx: Transaction) -> _Recorded:
         recorder, answers, before = self._recorder, [], len(tx.events)
         recorder.nudges_at_stop = getattr(self._engine.settings.of_host(self.host), "nudge_at_stop", False)
         for update in updates:
@@ -158,7 +180,7 @@ class Tracker:
                 answer = recorder.record(tx, update)
             except (UserError, ValidationError) as refusal:  # Raised in here, it would cost the whole round.
                 if strict:
-                    return refusal
+                    return _Recorded([], refusal)
                 cause = str(refusal) if isinstance(refusal, UserError) else "a value is not valid"
                 log.warning("session_not_followed", host=self.host, error=cause)
                 continue
@@ -166,7 +188,8 @@ class Tracker:
                 answers.append((update, answer))
         if len(tx.events) > before:
             self.last_event_at = tx.now
-        return answers
+        is_work = _ROUTINE.issuperset(type(event) for event, _ in tx.events[before:])
+        return _Recorded(answers, is_routine=is_work and not any(answer for _, answer in answers))
 
 
 class _Repeatable:

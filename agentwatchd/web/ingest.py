@@ -100,6 +100,7 @@ async def get_journal(daemon: Daemon, request: Request) -> ASGIApp:
     query = parse(JournalQuery, {**request.query_params, **resumed})
     if "text/event-stream" in request.headers.get("accept", ""):
         return EventStream(daemon, _follow(daemon.engine, query.after))
+    await daemon.engine.read(lambda _world, _now: None)  # A hook may have been answered ahead of its commit.
     records = ",".join(record.json for record in await daemon.engine.store.page(query.after, query.limit))
     page = f'{{"records":[{records}],"last_seq":{daemon.engine.committed_seq}}}'
     return Response(page, media_type="application/json")

@@ -38,7 +38,7 @@ def user(tmp_path):
     home, tools, project = tmp_path / "home", tmp_path / "tools", tmp_path / "shop"
     for folder in (home, tools, project):
         folder.mkdir()
-    for name in ("curl", "git", "sed", "cat"):
+    for name in ("git", "sed", "cat"):
         (tools / name).symlink_to(shutil.which(name))
     env = {"HOME": str(home), "PATH": str(tools), "LANG": LANG}
     env["AGENTWATCHD_LISTEN"] = f"127.0.0.1:{free_port()}"

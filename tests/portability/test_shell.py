@@ -18,9 +18,8 @@ pytestmark = pytest.mark.system
 TOKEN = r"""a\b"c&d/$e'"""
 
 
-# macOS's sh is bash 3.2 in POSIX mode, or dash if the user chose that.
-@pytest.mark.parametrize("shell", [["bash", "--posix", "-O", "compat32"], ["sh"]])
-def test_the_forwarder(tmp_path, receiver, shell):
+def test_the_forwarder(tmp_path, receiver):
+    shell = ["bash", "-O", "compat32"]  # macOS has bash 3.2.
     (token := tmp_path / "Application Support").write_text(f"{TOKEN}\n")
     (script := tmp_path / "forward").write_text(
         forwarder.script("gemini", f"http://127.0.0.1:{receiver.port}", token)

@@ -21,12 +21,12 @@ from agentwatchd.core.model.names import whole_characters
 from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.hosts.claude.usage import UsageRow, usage_row
 from agentwatchd.sessions import observations as seen
+from agentwatchd.sessions.files.transcripts import QUICK_READ
 from agentwatchd.sessions.recent import Recent
 from agentwatchd.sessions.updates import Report
 from agentwatchd.sessions.view import SessionView
 
 BATCH = 100  # Calls in one reading, so that a backlog holds up nobody's hook.
-_QUICK_READ = 1024 * 1024  # Bytes. More than this is read in a thread.
 _WRITTEN_OUT = 1.0  # Seconds of silence after which a turn's rows are all in the file.
 
 
@@ -84,7 +84,7 @@ class Meter:
                 # A row that has moved, in a file that was rewritten, is told by its time.
                 earliest = since if cursor is None else LONG_AGO if start else cursor.at + 0.0005
                 scan = _Scan(file, start, earliest, cursor, closing or is_quiet)
-                is_quick = status.st_size - start < _QUICK_READ
+                is_quick = status.st_size - start < QUICK_READ
                 calls = scan.calls() if is_quick else await anyio.to_thread.run_sync(scan.calls)
                 self._history[path] = scan.history
         return Reading(session.id, cursor, calls)

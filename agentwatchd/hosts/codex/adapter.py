@@ -72,7 +72,7 @@ class Codex(HookAdapter[CodexHook]):
         translator = self._hooked.pop(hook.session, None) or HookTranslator()
         if hook.event != "SessionEnd":
             self._hooked[hook.session] = translator
-        rollout = await self._rollout(hook) if hook.needs_rollout else Rollout()
+        rollout = self._rollout(hook) if hook.needs_rollout else Rollout()
         if hook.status == "failed" and self._tasks and not self.context.replaying:
             self._tasks.start_soon(self._notice_failure, hook, translator)
         sighting = self._sighting(hook, parent, origin)
@@ -96,13 +96,13 @@ class Codex(HookAdapter[CodexHook]):
             wakeable=bool(origin.run),
         )
 
-    async def _rollout(self, hook: CodexHook) -> Rollout:
-        return await Rollout.read(None if self.context.replaying else hook.transcript_path)
+    def _rollout(self, hook: CodexHook) -> Rollout:
+        return Rollout.read(None if self.context.replaying else hook.transcript_path)
 
     async def _notice_failure(self, hook: CodexHook, translator: HookTranslator) -> None:
         for pause in FAILURE_PAUSES:
             await anyio.sleep(pause)
-            if (rollout := await self._rollout(hook)).has_ended(hook.turn_id):
+            if (rollout := self._rollout(hook)).has_ended(hook.turn_id):
                 break
         else:
             return

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from anyio.to_thread import run_sync
 from pydantic import ValidationError
 
 from agentwatchd.hosts.codex.wire import RateLimits, Tokens
@@ -19,8 +18,8 @@ class Rollout:
         self._tail = tail
 
     @classmethod
-    async def read(cls, path: str | None) -> Self:
-        return cls(await run_sync(read_tail, Path(path)) if path else b"")
+    def read(cls, path: str | None) -> Self:
+        return cls(read_tail(Path(path)) if path else b"")
 
     def planning(self) -> bool | None:
         for event in self._events('"collaboration_mode'):

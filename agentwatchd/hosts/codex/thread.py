@@ -98,7 +98,7 @@ class Thread:
 
     async def is_planning(self) -> bool:
         """A change of mode is told to subscribers alone, so at rest it is read from the rollout."""
-        if planning := (await Rollout.read(self._sighting.transcript)).planning():
+        if planning := Rollout.read(self._sighting.transcript).planning():
             await self._context.tracker.tell([self.id], seen.Mode(planning=True))
         return bool(planning)
 
@@ -145,7 +145,7 @@ class Thread:
 
     async def _introduce(self, info: ThreadInfo) -> Translator:
         """Journals the thread. The translator that it returns has caught up with it, if it is at rest."""
-        tracker, rollout = self._context.tracker, await Rollout.read(info.path)
+        tracker, rollout = self._context.tracker, Rollout.read(info.path)
         latest, goal = None, GoalNews()
         with suppress(Refused, ValidationError):
             latest = next(iter(await self.latest_turns(1)), None)

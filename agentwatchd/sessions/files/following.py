@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import anyio
 
 from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.sessions import observations as seen
-from agentwatchd.sessions.files.transcripts import rows_of
+from agentwatchd.sessions.files.transcripts import QUICK_READ, rows_of
 from agentwatchd.sessions.recent import Recent
 from agentwatchd.sessions.view import SessionView
 
@@ -50,12 +51,15 @@ class Follower:
         return bool(self._usage or self._others)
 
     async def read(self, files: Iterable[Path]) -> None:
-        """A generator of files is run in the thread. Hooks do not queue here: one reads for all."""
+        """Hooks do not queue here: one reads for all."""
         if self._is_reading:
             return
         self._is_reading = True
         try:
-            for row in await anyio.to_thread.run_sync(self._new_rows, files):
+            changed = dict(self._changed(files))
+            is_quick = sum(changed.values()) < QUICK_READ
+            read = partial(self._new_rows, changed)
+            for row in read() if is_quick else await anyio.to_thread.run_sync(read):
                 for news in self._reader.news_in(row):
                     self._keep(news, time_of(row), str(row.get("id") or ""))
         finally:
@@ -80,22 +84,25 @@ class Follower:
             self._latest = max(at, self._latest + _TICK)
             self._usage.append(replace(news, cursor=repr(self._latest)))
 
+    def _changed(self, files: Iterable[Path]) -> Iterator[tuple[Path, int]]:
+        """Those with bytes that are not read yet, and how many."""
+        with suppress(OSError, ValueError):
+            for path in filter(Path.is_file, files):
+                if (size := path.stat().st_size) < self._offsets.get(path, 0):  # It was written anew.
+                    self._offsets[path], self._since, self._heard_at = 0, self._latest, self._latest
+                if unread := size - self._offsets.get(path, 0):
+                    yield path, unread
+
     def _new_rows(self, files: Iterable[Path]) -> list[Row]:
         rows: list[Row] = []
         with suppress(OSError, ValueError):
             for path in files:
-                if path.is_file():
-                    rows += self._rows_added_to(path)
+                rows += self._rows_added_to(path)
         return sorted(rows, key=time_of)
 
     def _rows_added_to(self, path: Path) -> Iterator[Row]:
-        offset, size = self._offsets.get(path, 0), path.stat().st_size
-        if size < offset:  # It was written anew.
-            offset, self._since, self._heard_at = 0, self._latest, self._latest
-        if size == offset:
-            return
         with path.open("rb") as file:
-            file.seek(offset)
+            offset = file.seek(self._offsets.get(path, 0))
             for line in file:
                 if not line.endswith(b"\n"):
                     break

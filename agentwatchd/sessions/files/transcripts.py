@@ -11,6 +11,7 @@ from pydantic_core import from_json
 from agentwatchd.core.model.names import whole_characters
 
 TAIL = 256 * 1024
+QUICK_READ = 1024 * 1024  # Bytes. More is read in a thread; for less, the handover costs most.
 
 
 def read_tail(path: Path | None) -> bytes:
