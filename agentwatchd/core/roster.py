@@ -1,6 +1,6 @@
 """Who exists: teams and members by name, hosts' sessions by id, and their saved form."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
@@ -11,6 +11,7 @@ from agentwatchd.core.model.names import is_within, name_key
 from agentwatchd.core.model.policy import Rulebook
 from agentwatchd.core.model.state import Binding, Member, Reservation, Session, Team
 from agentwatchd.core.model.times import LONG_AGO, Moment
+from agentwatchd.core.snapshot import TEAM, Snapshot
 
 
 @dataclass(slots=True)
@@ -30,7 +31,7 @@ class Shared:
         return bool(self.reservations) or self.paused_until > LONG_AGO
 
 
-_TEAM, _SHARED = TypeAdapter(Team), TypeAdapter(Shared)
+_SHARED = TypeAdapter(Shared)
 REMEMBERED_COUNTS = 10_000  # Of forgotten teams.
 SHARED_KEY = ""  # No team has this name.
 
@@ -42,6 +43,7 @@ class Roster:
         self.shared = Shared()
         self.hosted: dict[str, Member] = {}  # By the id of a session that an adapter serves.
         self.unsaved: set[str] = set()
+        self.snapshot: Snapshot | None = None
         self.member_count = self.session_count = self.task_count = 0
 
     def team(self, name: str) -> Team | None:
@@ -92,15 +94,21 @@ class Roster:
                 jobs.start(member, each.terms, now)
                 return
 
-    def team_for(self, name: str, now: float) -> Team:
-        """The team that is about to change, made if need be."""
+    def will_change(self, team: Team, members: Iterable[Member | None] = ()) -> None:
+        """Call before any change to a team's own fields, its board or those members."""
+        self.unsaved.add(team.key)
+        if self.snapshot:
+            self.snapshot.keep(team, members)
+
+    def team_for(self, name: str, now: float, member: Member | None = None) -> Team:
+        """The team that is about to change, with that member. It is made if need be."""
         key = name_key(name)
         if (team := self.teams.get(key)) is None:
             team = self.teams[key] = Team(name, self._next_order(), created_at=now, key=key)
             self.apply_rules(team)
+        self.will_change(team, (member,))
         team.changed_at = now
         team.observed.evaluations += 1
-        self.unsaved.add(key)
         return team
 
     def add_member(self, team: Team, name: str, now: float) -> Member:
@@ -146,7 +154,7 @@ class Roster:
 
     def _hand_over(self, former: Member, member: Member, now: float) -> None:
         """The root moves with its descendants, its todos, and whatever held it."""
-        self.team_for(former.team.name, now)
+        self.team_for(former.team.name, now, former)
         root_id, former.root_id = former.root_id or "", None
         for session in [session for session in former.sessions.values() if session.top == root_id]:
             member.sessions[session.id] = former.sessions.pop(session.id)
@@ -177,6 +185,7 @@ class Roster:
             index.clear()  # Members point back at their team, and a cycle would wait for a full collection.
 
     def forget_members(self, team: Team, members: list[Member]) -> None:
+        self.will_change(team, members)
         counts = self.shared.counts
         own = counts.pop(team.key, {})
         for member in members:
@@ -194,8 +203,8 @@ class Roster:
 
     def note_hosted(self, member: Member, session: Session) -> None:
         if (former := self.member_of_session(session.id)) and former is not member:
+            self.will_change(former.team, (former,))
             former.sessions[session.id].displaced = True
-            self.unsaved.add(former.team.key)
         self.hosted[session.id], session.displaced = member, False
         if self.shared.bindings:  # One that waited for this session has done its work.
             self.shared.bindings = [each for each in self.shared.bindings if each.session != session.id]
@@ -207,12 +216,12 @@ class Roster:
         self.session_count = sum(len(member.sessions) for member in self.members())
         self.task_count = sum(len(team.board.tasks) for team in self.teams.values())
 
-    def save(self) -> Iterator[tuple[str, bytes | None]]:
-        """What has changed since the last call, by team key; None for a team that is gone."""
-        yield SHARED_KEY, _SHARED.dump_json(self.shared)
+    def take_snapshot(self) -> Snapshot:
+        """Of what has changed since the last one. Set it as `snapshot` while changes go on."""
         unsaved, self.unsaved = sorted(self.unsaved), set()
-        for key in unsaved:
-            yield key, _TEAM.dump_json(self.teams[key]) if key in self.teams else None
+        return Snapshot(
+            (SHARED_KEY, _SHARED.dump_json(self.shared)), {key: self.teams.get(key) for key in unsaved}
+        )
 
     def load(self, key: str, saved: bytes) -> None:
         if key == SHARED_KEY:
@@ -220,7 +229,7 @@ class Roster:
             for team in self.teams.values():
                 self.apply_rules(team)
             return
-        team = self.teams[key] = _TEAM.validate_json(saved)
+        team = self.teams[key] = TEAM.validate_json(saved)
         team.key = key
         self.apply_rules(team)
         for task in team.board.tasks.values():

@@ -7,6 +7,7 @@ from agentwatchd.core.model.state import Member, Team
 from agentwatchd.core.model.times import FOREVER
 
 Subject = Member | Team
+AT_ONCE, BREATH = 1000, 0.1  # So many looks take about 30 ms; the next ones follow this many seconds later.
 _by_order = attrgetter("order")
 
 
@@ -39,11 +40,13 @@ class Schedule:
         return heap[0][0] if heap else FOREVER
 
     def take(self, now: float) -> list[Subject]:
-        """Whatever has changed or is due, oldest subject first."""
+        """Whatever has changed or is due, oldest subject first. A crowd is spread over time."""
         while self.next_deadline() <= now:
             subject = heappop(self._heap)[2]
             subject.deadline = FOREVER
             self.changed.add(subject)
         due = sorted(self.changed, key=_by_order)
         self.changed.clear()
-        return due
+        for number, subject in enumerate(due[AT_ONCE:], AT_ONCE):
+            self.set(subject, now + number // AT_ONCE * BREATH)
+        return due[:AT_ONCE]

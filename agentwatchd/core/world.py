@@ -122,8 +122,9 @@ class World(Roster):
         return self._fold_other(event, now)
 
     def _fold_runtime(self, event: ev.RuntimeEvent, now: float) -> tuple[Member, Session, de.Decision | None]:
-        kind, team = type(event), self.team_for(event.team, now)
-        member = team.members.get(name_key(event.member)) or self._member_for(team, event.member, now)
+        kind, member = type(event), self.member(event.team, event.member)
+        team = self.team_for(event.team, now, member)
+        member = member or self._member_for(team, event.member, now)
         session_id, root = event.session or member.root_id or "main", member.root
         if (session := member.sessions.get(session_id)) is None:
             session = sessions.first_seen(member, session_id, event, now)
@@ -193,7 +194,7 @@ class World(Roster):
         member = self.member(event.team, name) if name else None
         if member is None and isinstance(event, ev.CREATES_NOTHING) and (name or not self.team(event.team)):
             return None, None, reports.judge(None, event, now) if isinstance(event, ev.Report) else None
-        team = self.team_for(event.team, now)
+        team = self.team_for(event.team, now, member)
         match event:
             case ev.TaskDeleted():
                 self._change_task(team, event.task_id, None, now)
@@ -285,6 +286,8 @@ class World(Roster):
             self._review_board(team, now)
 
     def _change_task(self, team: Team, task_id: str, task: ev.Task | None, now: float) -> None:
+        if self.snapshot:
+            self.will_change(team, tasks.within_reach(team, task_id, task))
         self.task_count += (task is not None) - (task_id in team.board.tasks)
         for member in tasks.change_task(team, task_id, task, now):
             if member.root and member.root.asked_at is None:
@@ -314,9 +317,10 @@ class World(Roster):
             return
         if (team := self.teams.get(name_key(decision.team))) is None:
             return
-        self.unsaved.add(team.key)
+        member = team.members.get(name_key(decision.member or ""))
+        self.will_change(team, (member,))
         if decision.member is not None:
-            if member := team.members.get(name_key(decision.member)):
+            if member:
                 effects.apply_to_member(member, decision)
                 self.session_count -= len(decision.sessions) if isinstance(decision, de.Forget) else 0
                 self._schedule.changed.add(member)
@@ -337,11 +341,11 @@ class World(Roster):
 
     def _wake(self, woke: de.Woke) -> None:
         self.now = woke.at
-        self.unsaved.update(self.teams)
         if woke.away < 0:
             self.shared.paused_until = clock_jumps.moved(self.shared.paused_until, woke.away)
             clock_jumps.moved(self.shared.reservations, woke.away)
         for team in self.teams.values():
+            self.will_change(team, team.members.values())
             clock_jumps.wake(team, woke)
             self.apply_rules(team)
         self.look_at_everything()

@@ -19,6 +19,7 @@ from agentwatchd.core.model.events import Event
 from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.times import DAY
 from agentwatchd.core.world import World
+from agentwatchd.journal.checkpoints import Checkpoints
 from agentwatchd.journal.clock import Clock
 from agentwatchd.journal.store import EventKey, Store
 from agentwatchd.journal.transaction import Memory, Receipt, Transaction, restore
@@ -32,7 +33,6 @@ SHARE = 400  # Likewise for one sender, so that a flood lengthens nobody else's 
 MAX_QUEUED = 2000  # Per sender. More is refused until some is stored.
 OVERSLEPT = 5.0  # A deadline missed by this much means that the process was not running.
 RETRY_EVERY = 1.0
-CROWD = 2500  # Members, beyond which checkpoints come as much more rarely as they cost more.
 
 _THE_DISKS = (sqlite3.OperationalError, OSError)
 
@@ -87,7 +87,8 @@ class Engine:
         self.large_request = anyio.Lock()  # Held by the one that is being read and stored in parts.
         self._writing = anyio.Lock(fast_acquire=True)
         self._wake, self._committed = anyio.Event(), anyio.Event()
-        self._ahead_of_disk = self._stopping = self._checkpoint_wanted = False
+        self._ahead_of_disk = self._stopping = False
+        self._checkpoints = Checkpoints(store)
         self._unwatched_since = memory.last_seen
 
     async def submit(
@@ -155,15 +156,15 @@ class Engine:
         def apply(tx: Transaction) -> None:
             self.settings = settings
             tx.world.use_rules(settings.rulebook())
+            self._checkpoints.want()  # So that a restart folds no old event under the new thresholds.
 
-        await self.checkpoint()  # So that a restart folds no old event under the new thresholds.
         await self.transact(apply)
 
     async def checkpoint(self) -> None:
-        def want(_tx: Transaction) -> None:
-            self._checkpoint_wanted = True
-
-        await self.transact(want)
+        wish = await self.transact(lambda _tx: self._checkpoints.want())
+        await wish.done.wait()
+        if wish.error:
+            raise Unavailable(f"a checkpoint cannot be saved: {type(wish.error).__name__}")
 
     async def prune(self, before: float, most: int) -> int:
         async with self._writing:
@@ -179,15 +180,27 @@ class Engine:
         self._wake.set()
 
     async def run(self) -> None:
-        while True:
-            last = self._stopping and not self._jobs
-            self._checkpoint_wanted |= last
-            async with self._writing:
-                await (self._round() if self.healthy else self._recover())
-            if last and not self._jobs:
-                return
-            if not (self._jobs or self._stopping or (self._ahead_of_disk and self.healthy)):
+        while self._jobs or not self._stopping:
+            await self._turn()
+            if not (self._jobs or self._stopping or self._has_own_work()):
                 await self._sleep()
+        self._checkpoints.want()
+        while self._has_own_work():
+            await self._turn()
+
+    def _has_own_work(self) -> bool:
+        return self.healthy and (self._ahead_of_disk or self._checkpoints.has_work)
+
+    async def _turn(self) -> None:
+        async with self._writing:
+            await (self._round() if self.healthy else self._recover())
+        await self._save_some()
+
+    async def _save_some(self) -> None:
+        if self.healthy and not self._ahead_of_disk:
+            async with self._writing:
+                every = self.settings.journal.checkpoint_every
+                await self._checkpoints.proceed(self.memory, self.clock.now(), every)
 
     def _enqueue(self, job: _Job) -> _Job:
         if not self.healthy or self._stopping:
@@ -285,10 +298,6 @@ class Engine:
         tx.advance(ties=True)
         tx.note_room()
         memory.outbox.write_into(tx.changes)
-        interval = self.settings.journal.checkpoint_every * max(memory.world.member_count / CROWD, 1)
-        if self._checkpoint_wanted or memory.seq - memory.checkpoint_seq >= interval:
-            tx.save_checkpoint()
-            self._checkpoint_wanted = False
         return tx
 
     def _publish(self, jobs: list[_Job], done: Round) -> None:

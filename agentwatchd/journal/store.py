@@ -1,7 +1,8 @@
 """All of the SQL. One connection writes; the other reads, and so sees only what is committed."""
 
+import sqlite3
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import Any, NamedTuple
 import aiosqlite
 import anyio
 
+from agentwatchd.core.snapshot import joined
 from agentwatchd.journal.schema import DURABLE, migrate
 
 OutboxRow = tuple[str, str, str, str | None, str]
+Statement = tuple[str, list[Any]]  # With the values of each run.
 EventKey = tuple[str, str]  # A team's key and an event's id.
 
 _SETUP = f"""
@@ -25,9 +28,20 @@ _COLUMNS = _RECORD.count("?")
 _VALUES_AT_ONCE = 50 * _COLUMNS  # Each size up to this is compiled once, and stays in sqlite3's cache.
 _ADD_ENTRY = "INSERT INTO outbox VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET entry = excluded.entry"
 _DROP_ENTRY = "DELETE FROM outbox WHERE id = ?"
-_SAVE_TEAM = "INSERT INTO snapshots VALUES (?, ?) ON CONFLICT (team) DO UPDATE SET state = excluded.state"
-_DROP_TEAM = "DELETE FROM snapshots WHERE team = ?"
-_MOVE_CHECKPOINT = "UPDATE checkpoint SET seq = ?, at = ?"
+_DROP_UNFINISHED = "DELETE FROM snapshots WHERE generation > (SELECT generation FROM checkpoint)"
+_ADD_PART = "INSERT INTO snapshots SELECT NULL, ?, generation + 1, ? FROM checkpoint"
+_DROP_PART = "DELETE FROM snapshots WHERE part = ?"
+_MOVE_CHECKPOINT = "UPDATE checkpoint SET seq = ?, at = ?, generation = generation + 1"
+_LATEST = """(
+    SELECT max(generation) FROM snapshots
+    WHERE team = this.team AND generation <= (SELECT generation FROM checkpoint)
+)"""
+_CURRENT = f"SELECT team, state FROM snapshots AS this WHERE generation = {_LATEST} ORDER BY part"
+# In this order, the empty row of a team that is gone outlasts the rows that it hides.
+_OUTDATED = f"""
+    SELECT part, length(state) FROM snapshots AS this WHERE generation < {_LATEST} OR NOT length(state)
+    ORDER BY part
+"""
 _IDS_AT_ONCE = 250
 _KNOWN_IDS = (
     "SELECT team, event_id FROM (VALUES {}) CROSS JOIN records ON team = column1 AND event_id = column2"
@@ -57,7 +71,7 @@ class Shown(NamedTuple):
 class Checkpoint:
     seq: int
     at: float | None
-    snapshots: list[tuple[str, bytes | None]]
+    snapshots: list[tuple[str, bytes]]
 
 
 @dataclass(slots=True)
@@ -68,23 +82,12 @@ class Changes:
     records: list[int | float | str] = field(default_factory=list)
     entries: list[OutboxRow] = field(default_factory=list)
     dropped_entries: list[str] = field(default_factory=list)
-    checkpoint: Checkpoint | None = None
 
-    def statements(self) -> list[tuple[str, list[Any]]]:
-        statements: list[tuple[str, list[Any]]] = [
-            *self._inserts(),
-            (_DROP_ENTRY, [(entry,) for entry in self.dropped_entries]),
-            (_ADD_ENTRY, self.entries),
-        ]
-        if saved := self.checkpoint:
-            statements += [
-                (_SAVE_TEAM, [(team, state) for team, state in saved.snapshots if state]),
-                (_DROP_TEAM, [(team,) for team, state in saved.snapshots if not state]),
-                (_MOVE_CHECKPOINT, [(saved.seq, saved.at)]),
-            ]
-        return [(sql, rows) for sql, rows in statements if rows]
+    def statements(self) -> list[Statement]:
+        dropped = [(entry,) for entry in self.dropped_entries]
+        return [*self._inserts(), (_DROP_ENTRY, dropped), (_ADD_ENTRY, self.entries)]
 
-    def _inserts(self) -> Iterator[tuple[str, list[Any]]]:
+    def _inserts(self) -> Iterator[Statement]:
         """Many records to a statement, since after each statement SQLite's thread waits for the GIL."""
         starts = range(0, len(self.records), _VALUES_AT_ONCE)
         for size, runs in groupby((self.records[start : start + _VALUES_AT_ONCE] for start in starts), len):
@@ -96,10 +99,37 @@ class Store:
         self.path, self._writer, self._reader = path, writer, reader
 
     async def commit(self, changes: Changes) -> None:
-        if statements := changes.statements():
-            for sql, rows in statements:
+        await self._write(*changes.statements())
+
+    async def save_snapshots(
+        self, parts: list[tuple[str, bytes]], *, is_first: bool, completing: tuple[int, float] | None
+    ) -> None:
+        """They count once a call is `completing` them, with the record and time that they stand for."""
+        await self._write(
+            (_DROP_UNFINISHED, [()] * is_first),
+            (_ADD_PART, parts),
+            (_MOVE_CHECKPOINT, [completing] if completing else []),
+        )
+
+    async def outdated_snapshots(self) -> list[tuple[int, int]]:
+        """Each part, with its size."""
+        return [(part, size) for part, size in await self._reader.execute_fetchall(_OUTDATED)]
+
+    async def drop_snapshots(self, parts: list[int]) -> None:
+        await self._write((_DROP_PART, [(part,) for part in parts]))
+
+    async def _write(self, *statements: Statement) -> None:
+        """All or nothing."""
+        if not (wanted := [(sql, rows) for sql, rows in statements if rows]):
+            return
+        try:
+            for sql, rows in wanted:
                 await self._writer.executemany(sql, rows)
             await self._writer.commit()
+        except Exception:
+            with suppress(sqlite3.Error):
+                await self.rollback()
+            raise
 
     async def rollback(self) -> None:
         await self._writer.rollback()
@@ -127,8 +157,7 @@ class Store:
 
     async def checkpoint(self) -> Checkpoint:
         ((seq, at),) = await self._reader.execute_fetchall("SELECT seq, at FROM checkpoint")
-        snapshots = await self._reader.execute_fetchall("SELECT team, state FROM snapshots ORDER BY rowid")
-        return Checkpoint(seq, at, [(team, state) for team, state in snapshots])
+        return Checkpoint(seq, at, joined(await self._reader.execute_fetchall(_CURRENT)))
 
     async def tail(self, after: int) -> AsyncIterator[Iterable[aiosqlite.Row]]:
         """Pages of (seq, received, decided, body)."""

@@ -19,7 +19,7 @@ from agentwatchd.core.model.times import LONG_AGO
 from agentwatchd.core.world import World
 from agentwatchd.journal.alerts import dismissals
 from agentwatchd.journal.outbox import Outbox
-from agentwatchd.journal.store import Changes, Checkpoint, EventKey, Store
+from agentwatchd.journal.store import Changes, EventKey, Store
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(TaggedEvent)
 _DECISION: TypeAdapter[Decision] = TypeAdapter(Annotated[Decision, Field(discriminator="type")])
@@ -154,11 +154,6 @@ class Transaction:
         self.world.advance(self.now, ties=ties)
         self._collect()
 
-    def save_checkpoint(self) -> None:
-        """Call last: it must cover every record of this round."""
-        self.changes.checkpoint = Checkpoint(self._memory.seq, self.now, list(self.world.save()))
-        self._memory.checkpoint_seq = self._memory.seq
-
     def _collect(self) -> None:
         for decision in self.world.decided:
             member = self.world.member(decision.team, decision.member or "")
@@ -182,15 +177,20 @@ async def restore(store: Store, rules: Rulebook) -> Memory:
     checkpoint = await store.checkpoint()
     world, seq, last_seen = World(rules), checkpoint.seq, checkpoint.at
     for team, state in checkpoint.snapshots:
-        world.load(team, state or b"")
+        if state:
+            world.load(team, state)
     async for page in store.tail(seq):
         for seq, last_seen, decided, body in page:
-            if decided:
-                world.record(decision := _DECISION.validate_json(body))
-                member = world.member(decision.team, decision.member or "")
-            else:
-                member = world.fold(_EVENT.validate_json(body), last_seen)[0]
-            if member:
-                member.last_record = seq
+            refold(world, seq, last_seen, decided, body)
     world.recount()
     return Memory(world, Outbox(await store.outbox()), seq, checkpoint.seq, last_seen)
+
+
+def refold(world: World, seq: int, received: float, decided: bool, body: str) -> None:
+    if decided:
+        world.record(decision := _DECISION.validate_json(body))
+        member = world.member(decision.team, decision.member or "")
+    else:
+        member = world.fold(_EVENT.validate_json(body), received)[0]
+    if member:
+        member.last_record = seq

@@ -8,6 +8,7 @@ from agentwatchd.core.model.decisions import Delivery, Woke
 from agentwatchd.core.model.events import NudgeRequested
 from agentwatchd.core.world import World
 from tests.support.events import event, stalled, storm, task
+from tests.support.saving import saved
 from tests.support.story import Story
 
 DAY = 86400
@@ -42,8 +43,8 @@ def test_a_session_id_that_two_members_share_is_restored_as_it_was():
     for team in ("second", "first"):
         story.at(1, event("session_started", team=team, session="s", host="codex"))
     restored = World(story.world.rules)
-    for key, saved in story.world.save():
-        restored.load(key, saved)
+    for key, state in saved(story.world).items():
+        restored.load(key, state)
     assert (
         restored.member_of_session("s").team.name == story.world.member_of_session("s").team.name == "first"
     )

@@ -13,6 +13,7 @@ from agentwatchd.core.present.views import next_action
 from agentwatchd.core.replay import replay, run_until
 from agentwatchd.core.world import World
 from agentwatchd.hosts.catalog import TRAITS
+from tests.support.saving import saved
 
 FOLDER = Path(__file__).with_name("scenarios")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
@@ -53,9 +54,8 @@ def test_a_checkpoint_holds_all_that_decides(name):
         decisions += run_until(world, at, ties=False)
         world.ingest(event, at)
         decisions += world.decided
-        world.unsaved.update(world.teams)
-        saved, world = list(world.save()), World(Rulebook(hosts=TRAITS))
-        for key, state in saved:
+        states, world = saved(world), World(Rulebook(hosts=TRAITS))
+        for key, state in states.items():
             world.load(key, state)
         world.now = at
         world.look_at_everything()

@@ -49,17 +49,6 @@ def test_batches_of_any_size_are_stored_whole_and_in_order(start_daemon):
     assert [record["id"] for record in daemon.records()] == [f"e{n}" for n in range(next(numbers))]
 
 
-def test_checkpoints_grow_rarer_as_members_make_them_dearer(start_daemon):
-    daemon = start_daemon(journal={"checkpoint_every": 100})
-    daemon.post(*(event("member_joined", f"m{number}") for number in range(5000)))
-    saved = []
-    for _ in range(2):
-        daemon.post(*[event("member_joined", "m0")] * 100)
-        with closing(sqlite3.connect(daemon.state_dir / "journal.db")) as db:
-            saved += db.execute("SELECT seq FROM checkpoint").fetchone()
-    assert saved == [5000, 5200]
-
-
 @pytest.mark.parametrize("end", ["kill", "stop"])
 def test_a_restart_forgets_no_budget_pause_or_open_breaker(start_daemon, receiver, end):
     policy = QUICK | {"nudges_per_fingerprint": 1, "cooldown": "0s"}

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from unittest.mock import patch
 
 import anyio
 import structlog
@@ -18,6 +19,7 @@ from agentwatchd.core.model.parsing import parse_json
 from agentwatchd.core.model.times import DAY, HOUR
 from agentwatchd.dispatch.pool import Pool
 from agentwatchd.dispatch.restarts import keep_running
+from agentwatchd.journal import checkpoints
 from agentwatchd.journal.clock import Clock
 from agentwatchd.journal.engine import Engine, Unavailable
 from agentwatchd.journal.transaction import restore
@@ -25,6 +27,7 @@ from tests.simulation.cast import NAMES, Agent
 from tests.simulation.hosted import HostedAgent
 from tests.simulation.machine import Disk, Faults, VirtualLoop
 from tests.simulation.witness import Witness
+from tests.support.saving import saved
 
 SETTINGS = Config(
     policy={"nudges_per_fingerprint": 3, "nudges_without_progress": 4, "daily_limit": 6},
@@ -153,10 +156,7 @@ class _Watched:
 
 
 def _saved(world):
-    unsaved, world.unsaved = world.unsaved, set(world.teams)
-    saved = {key: json.loads(state) for key, state in world.save()}
-    world.unsaved = unsaved
-    return saved
+    return {key: json.loads(state) for key, state in saved(world).items()}
 
 
 def simulate(seed):
@@ -168,7 +168,8 @@ def simulate(seed):
 
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
     try:
-        return anyio.run(main, backend_options={"loop_factory": VirtualLoop})
+        with patch.object(checkpoints, "SLICE", 2000):  # So that events and crashes come between slices.
+            return anyio.run(main, backend_options={"loop_factory": VirtualLoop})
     except ExceptionGroup as group:
         raise AssertionError(f"seed {seed}: {group.exceptions[0]}") from group
     finally:

@@ -17,6 +17,7 @@ from agentwatchd.journal.store import open_store
 from agentwatchd.journal.transaction import restore
 from tests.support.daemon import DaemonProcess
 from tests.support.events import event
+from tests.support.saving import saved
 from tests.upkeep.make_fixture import FIXTURES, SETTINGS, summary
 
 VERSIONS = range(1, len(migrations()) + 1)
@@ -64,8 +65,7 @@ async def test_it_opens_whole(version, tmp_path):
     snapshots = dict(rows(path, "SELECT team, state FROM snapshots"))
     for team, state in snapshots.items():
         world.load(team, state)
-    world.unsaved.update(world.teams)
-    for team, state in world.save():
+    for team, state in saved(world).items():
         assert not lost(json.loads(snapshots[team]), json.loads(state))
     async with open_store(path) as store:
         memory = await restore(store, SETTINGS.rulebook())

@@ -38,6 +38,14 @@ def change_task(team: Team, task_id: str, task: Task | None, now: float) -> Iter
     return before
 
 
+def within_reach(team: Team, task_id: str, task: Task | None) -> list[Member | None]:
+    """Everyone whom `change_task` may change, and maybe more."""
+    board = team.board
+    linked = filter(None, (task, *map(board.tasks.get, (task_id, *board.dependents.get(task_id, ())))))
+    keys = {key for each in linked for key in (owner_of(each), reviewer_of(each))}
+    return [*team.leads.values(), *map(team.members.get, keys)]
+
+
 def replace_todos(member: Member, todos: tuple[Todo, ...], now: float) -> None:
     (was_done, was_open), (done, still_open) = _tally(member.todos), _tally(todos)
     if done - was_done and still_open < was_open:

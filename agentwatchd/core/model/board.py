@@ -25,7 +25,7 @@ class Board:
     # When each task last changed in more than its title, or one of its dependencies did.
     changed_at: dict[str, Moment] = field(default_factory=dict)
     # The kinds of progress that each task has already earned someone.
-    credited: dict[str, list[str]] = field(default_factory=dict)
+    credited: dict[str, tuple[str, ...]] = field(default_factory=dict)
     source: str | None = None
     by_person: Derived[Index] = field(default_factory=dict)
     dependents: Derived[Index] = field(default_factory=dict)
@@ -91,10 +91,10 @@ class Board:
 
     def credit(self, task_id: str, kind: str) -> bool:
         """True the first time, so that reopening a task earns nothing."""
-        kinds = self.credited.setdefault(task_id, [])
+        kinds = self.credited.get(task_id, ())
         if kind in kinds:
             return False
-        kinds.append(kind)
+        self.credited[task_id] = (*kinds, kind)
         return True
 
 

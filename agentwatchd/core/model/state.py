@@ -395,13 +395,13 @@ class Team:
     cwd: str | None = None  # Of a solo team's session.
     shadow_by_default: bool = False
     members: dict[str, Member] = field(default_factory=dict)
-    board: Board = field(default_factory=Board)
     pauses: dict[str, Moment] = field(default_factory=dict)  # When each ends or ended, by member key.
     observed: Observation = field(default_factory=Observation)
     online_since: Moment = LONG_AGO
     leadless_since: Moment = LONG_AGO
     stuck: Incident | None = None
     untold: list[str] = field(default_factory=list)  # Keys of those whose escalation the lead is to hear.
+    board: Board = field(default_factory=Board)  # Last of what is saved, for `Snapshot`.
 
     key: Derived[str] = ""
     policy: Derived[Policy] = _SET_BY_OWNER
