@@ -4,15 +4,34 @@ import asyncio
 import itertools
 import json
 import signal
+import sqlite3
 import time
+from contextlib import closing
+from functools import partial
 from statistics import median
 
 from bench.processes import daemon, populate
 from bench.wire import connection, flood
 from bench.workload import Fleet, bodies
 from tests.support.events import event, task
+from tests.support.waiting import wait_for
 
 LARGEST = 4 * 2**20
+SHAPES = {
+    "1,000 members": Fleet(),
+    "10,000 members in 1,000 teams": Fleet(1000, 10, 10),
+    "10,000 members in one team": Fleet(1, 10_000, 10_000),
+    "199,000 tasks on one board, 2,000 of them open": Fleet(1, 10, 2000, finished=197_000),
+}
+VIEWS = (
+    *("/v1/teams", "/v1/teams/team-0", "/v1/teams/team-0/explanation", "/v1/teams/team-0/members/m0"),
+    *("/v1/report", "/v1/history?limit=5000", "/v1/journal", "/v1/names", "/metrics"),
+)
+PAGES = (
+    "/dashboard/api/page",
+    "/dashboard/api/page?team=team-0",
+    "/dashboard/api/page?team=team-0&member=m0",
+)
 
 
 async def _longest_wait(server, name, work):
@@ -38,14 +57,30 @@ def _request(server, method, path, body=None):
 
 
 def _checkpoint(server):
-    def reload():  # A reload begins with one.
-        started, before = time.perf_counter(), server.log().count("reloaded")
+    def generation():
+        with closing(sqlite3.connect(server.state_dir / "journal.db")) as db:
+            return db.execute("SELECT generation FROM checkpoint").fetchone()
+
+    def reload():  # It has every member looked at again, and ends in a checkpoint.
+        started, before = time.perf_counter(), generation()
         server.process.send_signal(signal.SIGHUP)
-        while server.log().count("reloaded") == before:
-            time.sleep(0.02)
-        return time.perf_counter() - started
+        wait_for(lambda: generation() != before)
+        took = time.perf_counter() - started
+        time.sleep(1)  # For the last of those looks, and the old checkpoint's removal.
+        return took
 
     return reload
+
+
+def _first_frame(server, path):
+    def read():
+        started = time.perf_counter()
+        with server.http.stream("GET", path) as reply:
+            assert reply.is_success
+            next(chunk for chunk in reply.iter_raw() if chunk.endswith(b"}\n\n"))
+            return time.perf_counter() - started
+
+    return read
 
 
 def _largest_batch(events):
@@ -65,22 +100,35 @@ async def holdups():
         await _longest_wait(
             server, "Completing 300 tasks that 300 wait for", _request(server, "POST", "/v1/events", body)
         )
-    for fleet in (Fleet(), Fleet(1000, 10, 10)):
-        with daemon() as server:
+    for name, fleet in SHAPES.items():
+        with daemon(journal={"checkpoint_every": 10**9}) as server:
             await populate(server, fleet)
-            size = f"{fleet.teams * fleet.members:,} members"
-            body = _largest_batch(itertools.islice(fleet.streams(1)[0], 60_000))
-            await _longest_wait(
-                server, f"A batch of 4 MiB, {size}", _request(server, "POST", "/v1/events", body)
-            )
-            await _longest_wait(server, f"Every team's view, {size}", _request(server, "GET", "/v1/teams"))
-            await _longest_wait(server, f"A checkpoint, {size}", _checkpoint(server))
-    with daemon() as server:
-        await flood(server, [bodies((task(str(number), "completed") for number in range(199_000)), 1000)])
-        await _longest_wait(
-            server, "A view of 199,000 finished tasks", _request(server, "GET", "/v1/teams/t")
-        )
-        await _longest_wait(server, "A checkpoint of them", _checkpoint(server))
+            print(name)
+            for what, work in _large_things(server, fleet):
+                await _longest_wait(server, f"  {what}", work)
+
+
+def _large_things(server, fleet):
+    batch = _largest_batch(itertools.islice(fleet.streams(1)[0], 60_000))
+    yield "A batch of 4 MiB", _request(server, "POST", "/v1/events", batch)
+    yield "A reload and its checkpoint", _checkpoint(server)
+    for path in VIEWS:
+        yield path, _request(server, "GET", path)
+    for path in PAGES:
+        yield path, _first_frame(server, path)
+    for tool in ("task_list", "member_work_sync_status"):
+        yield tool, _timed(partial(server.call_tool, tool, {"teamName": "team-0", "memberName": "m0"}))
+    for command in (["pause", "--all"], ["resume", "--all"], ["pause", "team-0"], ["resume", "team-0"]):
+        yield " ".join(command), _timed(partial(server.cli, *command))
+
+
+def _timed(work):
+    def run():
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
+    return run
 
 
 async def departed():

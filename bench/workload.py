@@ -15,6 +15,7 @@ class Fleet:
     members: int = 10  # In each team, as are the tasks.
     tasks: int = 100
     with_ids: bool = False
+    finished: int = 0  # Further tasks in each team.
 
     def seats(self):
         return [(f"team-{team}", number) for team in range(self.teams) for number in range(self.members)]
@@ -23,8 +24,8 @@ class Fleet:
         for team, number in self.seats():
             yield event("member_joined", f"m{number}", team, lead=number == 0)
             yield event("session_started", f"m{number}", team)
-        for team, task_id in itertools.product(range(self.teams), range(self.tasks)):
-            yield self._task(f"team-{team}", task_id, "pending")
+        for team, task_id in itertools.product(range(self.teams), range(self.tasks + self.finished)):
+            yield self._task(f"team-{team}", task_id, "pending" if task_id < self.tasks else "completed")
 
     def _task(self, team, task_id, status):
         waits = {"blocked_by": [str(task_id - 1)]} if task_id % 5 == 4 else {}

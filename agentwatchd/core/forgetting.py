@@ -83,4 +83,4 @@ def _is_finished(team: Team, now: float) -> bool:
     if team.solo:
         return True
     has_work = any(member.agenda.size for member in members)
-    return not team.online and not has_work and all(map(finished, team.board.tasks.values()))
+    return not (team.online or has_work or team.board.unfinished)

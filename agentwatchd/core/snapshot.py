@@ -12,7 +12,8 @@ from agentwatchd.core.model.state import Member, Team
 
 Piece = tuple[str, bytes]  # A team's key, and the next bytes of its JSON. A team that is gone has none.
 
-TEAM, _MEMBER = TypeAdapter(Team), TypeAdapter(Member)
+TEAM = TypeAdapter(Team)
+_MEMBERS = TypeAdapter(dict[str, Member], config={"defer_build": True})
 _TABLES = ("tasks", "changed_at", "credited")  # A board's. Their values never change, so a copy is cheap.
 _LONG: Any = {"members": True, "board": set(_TABLES)}
 _PAGE = 200
@@ -41,7 +42,7 @@ class Snapshot:
 
     def _keep_member(self, member: Member) -> None:
         self._untouched.remove(member)
-        self._members[member] = _MEMBER.dump_json(member)
+        self._members[member] = _MEMBERS.dump_json({member.key: member})[1:-1]
 
     def _pieces(self, shared: Piece, teams: dict[str, Team | None]) -> Iterator[Piece]:
         yield shared
@@ -64,7 +65,7 @@ class Snapshot:
         for number, member in enumerate(members):
             if member in self._untouched:
                 self._keep_member(member)
-            yield b"%s%s:%s" % (b"," if number else b"", to_json(member.key), self._members.pop(member))
+            yield (b"," if number else b"") + self._members.pop(member)
         yield b"}}"
 
 

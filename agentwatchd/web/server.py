@@ -1,7 +1,6 @@
 """The daemon behind its sockets, until a signal stops it."""
 
 import faulthandler
-import gc
 import os
 import resource
 import signal
@@ -19,6 +18,7 @@ from starlette.types import ASGIApp
 
 from agentwatchd import __version__
 from agentwatchd.daemon import logs
+from agentwatchd.daemon.collecting import shorten_collections
 from agentwatchd.daemon.lifecycle import Daemon, running
 from agentwatchd.daemon.reloading import reload
 from agentwatchd.daemon.systemd import ServiceManager
@@ -36,8 +36,6 @@ log = structlog.get_logger()
 
 OPEN_FILES = 10_000
 _HAD_TERMINAL = os.isatty(2)
-# A round's events are gone before a young collection sees them. Full ones come as often as by default.
-_GC_THRESHOLDS = (10_000, 1, 2)
 
 
 class _Server(uvicorn.Server):
@@ -130,8 +128,7 @@ async def _serve(settings: Settings, config: Path | None, sockets: list[socket.s
             async with mcp.run(), anyio.create_task_group() as servers:
                 for app, listener in zip(apps, sockets, strict=False):
                     servers.start_soon(_Server(app, daemon.stopping).serve, [listener])
-                gc.freeze()  # What start-up made stays for good, so no collection need walk it.
-                gc.set_threshold(*_GC_THRESHOLDS)
+                shorten_collections(daemon.engine)
                 log.info("ready", version=__version__, url=settings.url, state_dir=str(settings.state_dir))
                 manager.ready(f"Serving {settings.url}")
                 await _until_told_to_stop(daemon, manager, config, signals)

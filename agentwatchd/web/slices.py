@@ -12,7 +12,7 @@ from agentwatchd.journal.engine import Engine
 
 S = TypeVar("S", bound=Member | Team)
 T = TypeVar("T")
-SLICE = 500
+SLICE = 100  # A waiting hook takes one of its several steps after each.
 
 
 def with_members(teams: Iterable[Team]) -> list[Member | Team]:

@@ -55,7 +55,9 @@ def changes_to_other_members():
         event("session_started", "bo", team="two", session="s", host="codex"),
         event("bound", "cy", session="s"),
     ]
-    return [(seq, seq, False, json.dumps(each)) for seq, each in enumerate(events, 1)]
+    forgetting = [{"team": "t", "members": ["cy"]}, {"team": "one"}]
+    records = [*events, *({"type": "forget", "at": 99} | each for each in forgetting)]
+    return [(seq, seq, each["type"] == "forget", json.dumps(each)) for seq, each in enumerate(records, 1)]
 
 
 @pytest.mark.parametrize("journal", [every_kind_of_record, changes_to_other_members, *range(4)])
@@ -158,5 +160,5 @@ async def test_they_grow_rarer_as_members_make_them_dearer(tmp_path, monkeypatch
 def test_a_crowd_that_falls_due_together_is_all_decided_a_part_at_a_time(monkeypatch):
     monkeypatch.setattr(schedule, "AT_ONCE", 10)
     story = Story().at(0, *(each for number in range(25) for each in stalled(f"m{number}", f"t{number}")))
-    times = [at for at, _, _ in story.until(60, "nudge")]
+    times = [at for at, _, _ in story.until(120, "nudge")]
     assert len(times) == 25 and max(map(times.count, times)) <= 10 and max(times) - min(times) < 1

@@ -72,7 +72,7 @@ def build_agenda(member: Member) -> None:
     was_lead = team.leads.pop(member.key, None)
     if member.lead and member.active:
         team.leads[member.key] = member
-    for task_id in board.tasks if member.lead or was_lead else board.by_person.get(member.key, ()):
+    for task_id in board.unfinished if member.lead or was_lead else board.by_person.get(member.key, ()):
         task = board.tasks[task_id]
         item = item_for(task, member.key, member.lead, *board.dependency_state(task))
         member.agenda.put(task_id, item if member.active else None)

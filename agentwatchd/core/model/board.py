@@ -27,6 +27,7 @@ class Board:
     # The kinds of progress that each task has already earned someone.
     credited: dict[str, tuple[str, ...]] = field(default_factory=dict)
     source: str | None = None
+    unfinished: Derived[dict[str, Task]] = field(default_factory=dict)
     by_person: Derived[Index] = field(default_factory=dict)
     dependents: Derived[Index] = field(default_factory=dict)
     # For each unfinished task, how many of its dependencies are finished, unfinished and missing.
@@ -37,6 +38,8 @@ class Board:
         old = self.tasks.get(task_id)
         if old and task and _linked_by(old) == _linked_by(task):
             self.tasks[task_id] = task
+            if task_id in self.unfinished:
+                self.unfinished[task_id] = task
             return []
         if old:
             self.unmet.pop(task_id, None)
@@ -49,14 +52,18 @@ class Board:
             self.tasks[task_id] = task
             self.link(task)
         else:
-            for table in (self.tasks, self.changed_at, self.credited):
+            for table in (self.tasks, self.unfinished, self.changed_at, self.credited):
                 table.pop(task_id, None)
         return flipped
 
     def link(self, task: Task) -> None:
+        if finished(task):
+            self.unfinished.pop(task.id, None)
+            return
+        self.unfinished[task.id] = task
         for index, key in self._links(task):
             index.setdefault(key, {})[task.id] = None
-        if task.blocked_by and not finished(task):
+        if task.blocked_by:
             counts = self.unmet[task.id] = [0, 0, 0]
             for dependency in set(task.blocked_by):
                 counts[_lack(self.tasks.get(dependency))] += 1

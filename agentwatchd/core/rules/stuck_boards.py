@@ -5,7 +5,7 @@ The board is scanned when one could have lasted long enough, not on each change.
 
 from collections.abc import Iterator
 
-from agentwatchd.core.model.agenda import finished, holder_of, under_review
+from agentwatchd.core.model.agenda import holder_of, under_review
 from agentwatchd.core.model.board import Board
 from agentwatchd.core.model.decisions import StuckTask
 from agentwatchd.core.model.state import Team
@@ -26,9 +26,7 @@ def stuck_tasks(team: Team) -> Iterator[tuple[float, StuckTask]]:
     # A member's brief turn does not settle an unowned task that has already been raised.
     raised = {stuck["task"] for stuck in team.stuck.snags if stuck["kind"] == "unowned"} if team.stuck else ()
     cycles, named = _cycles(board), _named(team)
-    for task in board.tasks.values():
-        if finished(task):
-            continue
+    for task in board.unfinished.values():
         waiting, broken = board.dependency_state(task)
         holder = holder_of(task)
         member = team.members.get(holder)
@@ -89,7 +87,7 @@ def _cycles(board: Board) -> dict[str, float]:
     ahead = {
         task_id: waiting
         for task_id in board.dependents
-        if (task := board.tasks.get(task_id)) and not finished(task) and (waiting := board.waiting_on(task))
+        if (task := board.unfinished.get(task_id)) and (waiting := board.waiting_on(task))
     }
     unvisited, left_in_order = set(ahead), []
     stack = [("", iter(ahead))]

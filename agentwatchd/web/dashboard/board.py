@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 
+import anyio
+
 from agentwatchd.core.lookup import find_team
 from agentwatchd.core.model import events as ev
 from agentwatchd.core.model.agenda import finished, under_review
 from agentwatchd.core.model.names import name_key
-from agentwatchd.core.model.state import Team
 from agentwatchd.core.present.attention import stuck_now
 from agentwatchd.core.present.blockers import Blockers
 from agentwatchd.core.present.boards import hold_ups, task_view
@@ -19,6 +20,7 @@ from agentwatchd.journal.transaction import Transaction
 from agentwatchd.web.dashboard.history import Log
 from agentwatchd.web.dashboard.live import Canvas, Panel
 
+SLICE = 2000
 COLUMNS = ("pending", "in_progress", "review", "done")
 
 
@@ -47,10 +49,12 @@ class Board(Panel):
         return self._tasks_changed
 
     async def paint(self, canvas: Canvas, afresh: bool) -> None:
-        await canvas.read(partial(self._paint, canvas, afresh))
+        resort = afresh or self._tasks_changed
+        if resort:
+            self._columns = await self._sorted(canvas)
+        await canvas.read(partial(self._paint, canvas, resort))
 
-    def _paint(self, canvas: Canvas, afresh: bool, world: World, now: float) -> None:
-        resort, self._tasks_changed = afresh or self._tasks_changed, False
+    def _paint(self, canvas: Canvas, resort: bool, world: World, now: float) -> None:
         team = find_team(world, self._team)
         stalled = {each: status_of(each, now).label for each in team.members.values() if is_stalled(each)}
         stuck = {each["task"]: WHY_STUCK[each["kind"]] for each in stuck_now(team)}
@@ -61,7 +65,6 @@ class Board(Panel):
         )
         if resort or self._blockers is None:
             self._blockers = Blockers.of(team.board)
-            self._sort(team)
         elif marks == self._marks:
             return
         self._marks, tasks = marks, team.board.tasks
@@ -74,7 +77,7 @@ class Board(Panel):
         names = set()
         for column, ids in self._columns.items():
             ranked = chain(filter(stuck.__contains__, ids), filter(stalls.__contains__, ids), ids)
-            shown = list(islice(_without_repeats(ranked), self._cards))
+            shown = list(islice(_without_repeats(filter(tasks.__contains__, ranked)), self._cards))
             canvas.put(f"column/{column}", {"count": len(ids), "cards": shown})
             for task in map(tasks.__getitem__, shown):
                 waits_for = [] if column == "done" else team.board.waiting_on(task)
@@ -91,12 +94,25 @@ class Board(Panel):
                 canvas.put(name, card)
         canvas.keep_only("card/", names)
 
-    def _sort(self, team: Team) -> None:
-        self._columns = {column: [] for column in COLUMNS}
-        for task in team.board.tasks.values():
-            if not self._search or self._search in _searched_text(task):
-                self._columns[column_of(task)].append(task.id)
-        self._columns["done"].sort(key=lambda id_: team.board.changed_at.get(id_, 0), reverse=True)
+    async def _sorted(self, canvas: Canvas) -> dict[str, list[str]]:
+        """In slices. A task that changes meanwhile has it sorted again for the next update."""
+        columns: dict[str, list[str]] = {column: [] for column in COLUMNS}
+
+        def copy(world: World, _now: float) -> tuple[list[ev.Task], dict[str, float]]:
+            board, self._tasks_changed = find_team(world, self._team).board, False
+            return list(board.tasks.values()), board.changed_at.copy()
+
+        def place(some: list[ev.Task], _world: World, _now: float) -> None:
+            for task in some:
+                if not self._search or self._search in _searched_text(task):
+                    columns[column_of(task)].append(task.id)
+
+        tasks, changed_at = await canvas.read(copy)
+        for start in range(0, len(tasks), SLICE):
+            await canvas.read(partial(place, tasks[start : start + SLICE]))
+            await anyio.lowlevel.checkpoint()
+        await canvas.read(lambda *_: columns["done"].sort(key=changed_at.__getitem__, reverse=True))
+        return columns
 
 
 def _without_repeats(ids: Iterable[str]) -> Iterator[str]:

@@ -3,7 +3,6 @@
 from pydantic import Field
 
 from agentwatchd.core.apply.task_changes import TaskChange, changed_task
-from agentwatchd.core.model.agenda import finished
 from agentwatchd.core.model.events import TaskUpdated
 from agentwatchd.core.present.blockers import Blockers
 from agentwatchd.core.present.boards import task_view
@@ -29,7 +28,7 @@ async def task_list(daemon: Daemon, caller: Caller, arguments: ListArguments) ->
     def look(world: World, _now: float) -> Json:
         member = caller.own_member(world)
         board, ends = member.team.board, Blockers.of(member.team.board)
-        tasks = [task for task in board.tasks.values() if arguments.include_finished or not finished(task)]
+        tasks = list((board.tasks if arguments.include_finished else board.unfinished).values())
         tasks.sort(key=lambda task: task.id not in member.agenda)
         page = [task_view(member.team, task, ends) for task in tasks[arguments.offset :][:MAX_ITEMS]]
         return {
