@@ -1,5 +1,6 @@
 """`serve` and `check-config`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,8 +14,11 @@ from agentwatchd.config import config_file, load_settings
 def serve(config: ConfigOption = None) -> None:
     """Run the daemon. It needs no configuration."""
     settings = load_settings(config)
+    # structlog would load it for a console that the daemon does not have, which takes 5 MB.
+    sys.modules["rich"] = None  # type: ignore[assignment]
     from agentwatchd.web.server import serve
 
+    del sys.modules["rich"]
     serve(settings, config)
 
 

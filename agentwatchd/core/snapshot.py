@@ -13,7 +13,6 @@ from agentwatchd.core.model.state import Member, Team
 Piece = tuple[str, bytes]  # A team's key, and the next bytes of its JSON. A team that is gone has none.
 
 TEAM = TypeAdapter(Team)
-_MEMBERS = TypeAdapter(dict[str, Member], config={"defer_build": True})
 _TABLES = ("tasks", "changed_at", "credited")  # A board's. Their values never change, so a copy is cheap.
 _LONG: Any = {"members": True, "board": set(_TABLES)}
 _PAGE = 200
@@ -27,6 +26,9 @@ class Snapshot:
         self._untouched: set[Team | Member] = set(filter(None, teams.values()))
         self._teams: dict[Team, Iterator[bytes]] = {}
         self._members: dict[Member, bytes] = {}
+        self._holder = Team(
+            "", 0, 0
+        )  # For one member at a time, as a serializer of its own takes a megabyte.
         self.pieces = self._pieces(shared, teams)
 
     def keep(self, team: Team, members: Iterable[Member | None] = ()) -> None:
@@ -42,7 +44,8 @@ class Snapshot:
 
     def _keep_member(self, member: Member) -> None:
         self._untouched.remove(member)
-        self._members[member] = _MEMBERS.dump_json({member.key: member})[1:-1]
+        self._holder.members = {member.key: member}
+        self._members[member] = TEAM.dump_json(self._holder, include={"members"})[len(b'{"members":{') : -2]
 
     def _pieces(self, shared: Piece, teams: dict[str, Team | None]) -> Iterator[Piece]:
         yield shared

@@ -15,7 +15,7 @@ from agentwatchd.journal.transaction import Memory
 T = TypeVar("T")
 log = structlog.get_logger()
 
-SLICE = 1024 * 1024  # Bytes in one commit, which is about 15 ms of work.
+SLICE = 256 * 1024  # Bytes in one commit, which is about 5 ms of work.
 CROWD = 2500  # Members, beyond which checkpoints come as much more rarely as they cost more.
 TASKS_AS_MEMBER = 10
 

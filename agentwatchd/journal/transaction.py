@@ -11,8 +11,9 @@ from pydantic_core import to_json
 from agentwatchd.core.forgetting import to_make_room
 from agentwatchd.core.limits import counts, over_limit
 from agentwatchd.core.model.decisions import Decision, Halt, Nudge, Warn
-from agentwatchd.core.model.events import Dismissed, Event, TaggedEvent
+from agentwatchd.core.model.events import Dismissed, Event
 from agentwatchd.core.model.names import name_key
+from agentwatchd.core.model.parsing import EVENT
 from agentwatchd.core.model.policy import Limits, Rulebook
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.model.times import LONG_AGO
@@ -21,8 +22,9 @@ from agentwatchd.journal.alerts import dismissals
 from agentwatchd.journal.outbox import Outbox
 from agentwatchd.journal.store import Changes, EventKey, Store
 
-_EVENT: TypeAdapter[Event] = TypeAdapter(TaggedEvent)
-_DECISION: TypeAdapter[Decision] = TypeAdapter(Annotated[Decision, Field(discriminator="type")])
+_DECISION: TypeAdapter[Decision] = TypeAdapter(
+    Annotated[Decision, Field(discriminator="type")], config={"defer_build": True}
+)
 
 EVICTED_AT_ONCE = 200
 SEARCH_EVERY = 5.0  # For room under a limit, since a search reads every team.
@@ -191,6 +193,6 @@ def refold(world: World, seq: int, received: float, decided: bool, body: str) ->
         world.record(decision := _DECISION.validate_json(body))
         member = world.member(decision.team, decision.member or "")
     else:
-        member = world.fold(_EVENT.validate_json(body), received)[0]
+        member = world.fold(EVENT.validate_json(body), received)[0]
     if member:
         member.last_record = seq

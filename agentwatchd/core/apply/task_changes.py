@@ -1,6 +1,6 @@
 """Changes that members and operators make to a board that the daemon owns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Annotated, Literal
 
@@ -60,7 +60,7 @@ def changed_task(team: Team | None, actor: Member | None, change: TaskChange) ->
     if finished(task) and change.action not in ("complete", "request_review"):
         raise Conflict(f"task {quoted(task.id)} is finished")
     update = getattr(edit, change.action)(task)
-    return Task(**dict(task) | update | ({"note": change.note} if change.note else {}))
+    return replace(task, **update | ({"note": change.note} if change.note else {}))
 
 
 @dataclass
@@ -84,7 +84,7 @@ class _Edit:
             subject=change.subject,
             status="pending",
             owner=self._teammate(change.owner) if change.owner else None,
-            blocked_by=[self.existing(each).id for each in change.blocked_by],
+            blocked_by=tuple(self.existing(each).id for each in change.blocked_by),
         )
 
     def assign(self, task: Task) -> dict[str, object]:

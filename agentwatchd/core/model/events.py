@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.dataclasses import dataclass
 from pydantic_core import PydanticUseDefault
 
 from agentwatchd.core.model.names import HostName, Label, Name, Text
@@ -35,8 +36,11 @@ def _default_if_null(value: object) -> object:
 OrNull = Annotated[T, BeforeValidator(_default_if_null)]
 
 
+_CONFIG = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
+
+
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
+    model_config = _CONFIG | {"frozen": True}
 
 
 class Review(Model):
@@ -45,7 +49,10 @@ class Review(Model):
     state: ReviewState
 
 
-class Task(Model):
+@dataclass(
+    frozen=True, slots=True, kw_only=True, config=_CONFIG
+)  # As a model it takes five times the memory.
+class Task:
     id: Name
     subject: OrNull[Text] = ""
     status: TaskStatus
@@ -53,7 +60,7 @@ class Task(Model):
     blocked_by: OrNull[Annotated[tuple[Name, ...], Field(max_length=MAX_LIST, fail_fast=True)]] = ()
     needs_clarification: Literal["lead", "user"] | None = None
     review: Review | None = None
-    note: Text | None = Field(None, description="The last word of its reviewer or lead")
+    note: Text | None = Field(default=None, description="The last word of its reviewer or lead")
 
 
 class Todo(Model):

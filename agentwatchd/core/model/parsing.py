@@ -15,7 +15,7 @@ from agentwatchd.core.model.traits import host_problem
 from agentwatchd.errors import UserError, field_path
 
 NAME_A_HOST = frozenset({MemberJoined, SessionStarted})
-_ONE: TypeAdapter[Event] = TypeAdapter(TaggedEvent)
+EVENT: TypeAdapter[Event] = TypeAdapter(TaggedEvent)
 _MANY: TypeAdapter[list[Event]] = TypeAdapter(Annotated[list[TaggedEvent], FailFast()])
 
 
@@ -47,7 +47,7 @@ def parse_json(body: bytes, first: int = 1) -> list[Event]:
     """One object, or an array of them. `first` is the position of its first event."""
     body = body.removeprefix(BOM_UTF8).lstrip()
     try:
-        return _MANY.validate_json(body) if body.startswith(b"[") else [_ONE.validate_json(body)]
+        return _MANY.validate_json(body) if body.startswith(b"[") else [EVENT.validate_json(body)]
     except ValidationError as error:
         raise _explain(error, "event", first) from None
 
@@ -74,7 +74,7 @@ def numbered(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
 
 def parse_lines(lines: Iterable[bytes]) -> Iterator[tuple[int, Event]]:
     """JSON Lines, each event with its line number."""
-    validate = _ONE.validator.validate_json
+    validate = EVENT.validator.validate_json
     for number, text in numbered(lines):
         try:
             yield number, validate(text)

@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from agentwatchd.core.model.events import MAX_LIST, Review, Task
+from agentwatchd.core.model.events import MAX_LIST, Review, Task, TaskStatus
 from agentwatchd.core.model.names import MAX_NAME, MAX_TEXT, printable
 from agentwatchd.hosts.agent_teams.values import Json, an_object, objects, text
 
@@ -40,7 +40,7 @@ class TaskFile:
 
     def task(self, card: Card | None, blocked_by: tuple[str, ...]) -> Task:
         if self._made is None or self._made[0] != (card, blocked_by):
-            whole = self.plain.model_copy(update={"review": self._review(card), "blocked_by": blocked_by})
+            whole = replace(self.plain, review=self._review(card), blocked_by=blocked_by)
             self._made = (card, blocked_by), whole
         return self._made[1]
 
@@ -61,10 +61,10 @@ class TaskFile:
 def parse_task(content: object) -> TaskFile | None:
     """None for a file that holds no task of the board."""
     file = an_object(content)
-    metadata, status = file.get("metadata"), file.get("status")
-    if status == "deleted" or (isinstance(metadata, dict) and metadata.get("_internal") is True):
+    metadata, written = file.get("metadata"), file.get("status")
+    if written == "deleted" or (isinstance(metadata, dict) and metadata.get("_internal") is True):
         return None
-    status = status if status in ("in_progress", "completed") else "pending"
+    status: TaskStatus = written if written in ("in_progress", "completed") else "pending"
     clarification = file.get("needsClarification")
     plain = Task(
         id=text(file.get("id")),

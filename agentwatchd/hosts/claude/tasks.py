@@ -60,7 +60,8 @@ def follow_call(tasks: dict[str, Task], call: ToolCall) -> None:
             task_id = str(answer.get("taskId"))
             changes = {key: given[key] for key in ("subject", "status") if given.get(key)}
             if task_id in tasks:
-                _put(tasks, tasks[task_id].model_dump(include={"id", "subject", "status"}) | changes)
+                old = tasks[task_id]
+                _put(tasks, {"id": task_id, "subject": old.subject, "status": old.status} | changes)
             elif "status" in changes:
                 _put(tasks, {"id": task_id, **changes})
 

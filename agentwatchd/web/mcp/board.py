@@ -1,9 +1,9 @@
 """The tools for a board that the daemon owns."""
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from agentwatchd.core.apply.task_changes import TaskChange, changed_task
-from agentwatchd.core.model.events import TaskUpdated
+from agentwatchd.core.model.events import Task, TaskUpdated
 from agentwatchd.core.present.blockers import Blockers
 from agentwatchd.core.present.boards import task_view
 from agentwatchd.core.present.messages import LIST_TOOL, UPDATE_TOOL
@@ -13,6 +13,8 @@ from agentwatchd.errors import Conflict
 from agentwatchd.journal.transaction import Transaction
 from agentwatchd.sessions.adapter import Json
 from agentwatchd.web.mcp.tool import MAX_ITEMS, Arguments, Caller, Tool
+
+_TASK = TypeAdapter(Task)
 
 
 class ListArguments(Arguments):
@@ -50,7 +52,7 @@ async def task_update(daemon: Daemon, caller: Caller, change: UpdateArguments) -
         task = changed_task(member.team, member, change)
         tx.ingest([TaskUpdated(team=member.team.name, task=task)])
         agenda = member.agenda.entries(member.team.board.tasks, member.team.policy.nudge_items)
-        return {"task": task.model_dump(mode="json", exclude_defaults=True), "yourAgenda": agenda}
+        return {"task": _TASK.dump_python(task, mode="json", exclude_defaults=True), "yourAgenda": agenda}
 
     return await daemon.engine.transact(apply)
 
