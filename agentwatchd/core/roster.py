@@ -106,7 +106,9 @@ class Roster:
         if (team := self.teams.get(key)) is None:
             team = self.teams[key] = Team(name, self._next_order(), created_at=now, key=key)
             self.apply_rules(team)
-        self.will_change(team, (member,))
+        self.unsaved.add(key)
+        if self.snapshot:
+            self.snapshot.keep(team, (member,))
         team.changed_at = now
         team.observed.evaluations += 1
         return team

@@ -39,7 +39,7 @@ class World(Roster):
     def ingest(self, event: ev.Event, now: float) -> Member | None:
         """Call `advance(now, ties=False)` first. Returns the member that the event is about."""
         member, session, finding = self.fold(event, now)
-        if finding:
+        if finding is not None:
             self.decide(finding)
         if member and session:
             if session.breaker.open_until > now:
@@ -122,9 +122,10 @@ class World(Roster):
         return self._fold_other(event, now)
 
     def _fold_runtime(self, event: ev.RuntimeEvent, now: float) -> tuple[Member, Session, de.Decision | None]:
-        kind, member = type(event), self.member(event.team, event.member)
-        team = self.team_for(event.team, now, member)
-        member = member or self._member_for(team, event.member, now)
+        kind, team = type(event), self.team_for(event.team, now)
+        member = team.members.get(name_key(event.member)) or self._member_for(team, event.member, now)
+        if self.snapshot:
+            self.will_change(team, (member,))
         session_id, root = event.session or member.root_id or "main", member.root
         if (session := member.sessions.get(session_id)) is None:
             session = sessions.first_seen(member, session_id, event, now)
