@@ -20,6 +20,7 @@ PROGRAMS = {
     for name in (
         "hook_forwarder",
         "claude_hooks",
+        "turns",
         "step_cost",
         "run_overhead",
         "metrics",

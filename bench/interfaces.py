@@ -9,7 +9,23 @@ from bench.processes import daemon, populate
 from bench.wire import flood
 from bench.workload import Fleet, bodies
 from tests.support.daemon import COMMAND
-from tests.support.events import stalled
+from tests.support.events import event, stalled
+
+POSTS = (
+    ("/v1/keep-going", {"team": "big", "member": "m1"}),
+    ("/v1/actions", {"action": "pause", "team": "big"}),
+)
+COMMANDS = (
+    *("--version", "status", "explain big/m1", "task list big", "export", "report", "report big/m1"),
+    *("tail big/m1 --since 12h --no-follow", "tail --decisions --no-follow", "attach --print big/m2"),
+    *(
+        "keep-going big/m2 --until true",
+        "pause --all",
+        "ignore /usr",
+        "setup --dry-run --no-service codex",
+        "doctor",
+    ),
+)
 
 
 def _took(action, runs):
@@ -23,7 +39,7 @@ def _took(action, runs):
 
 def _command(server, *arguments):
     command = [COMMAND, *map(str, arguments)]
-    return _took(lambda: subprocess.run(command, env=server.env, stdout=subprocess.DEVNULL, check=True), 5)
+    return _took(lambda: subprocess.run(command, env=server.env, capture_output=True, check=True), 3)
 
 
 async def interfaces():
@@ -51,10 +67,13 @@ def _measure(server):
     }.items():
         assert isinstance(server.call_tool(tool, me | arguments), dict)
         yield f"MCP {tool}", _took(lambda: server.call_tool(tool, me | arguments), 30)  # noqa: B023
-    for path in ("/metrics", "/v1/teams", "/v1/teams/big"):
-        yield f"GET {path}", _took(lambda: server.http.get(path).raise_for_status(), 9)  # noqa: B023
-    for arguments in (["--version"], ["status"], ["explain", "big/m1"], ["task", "list", "big"], ["export"]):
-        yield " ".join(arguments), _command(server, *arguments)
+    for path in ("/metrics", "/v1/teams", "/v1/teams/big", "/v1/report", "/v1/history"):
+        yield f"GET {path}", _took(lambda: server.http.get(path).raise_for_status(), 5)  # noqa: B023
+    for path, body in POSTS:
+        yield f"POST {path}", _took(lambda: server.http.post(path, json=body).raise_for_status(), 9)  # noqa: B023
+    server.post(event("session_started", "m2", "big", session="s", host="codex", cwd=str(server.folder)))
+    for command in COMMANDS:
+        yield command, _command(server, *command.split())
 
 
 async def team_files():

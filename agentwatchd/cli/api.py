@@ -53,9 +53,9 @@ class Api:
     def last_seq(self) -> int:
         return int(self.get("/v1/journal", limit=1)["last_seq"])
 
-    def records(self, after: int, last: int) -> Iterator[list[Record]]:
+    def records(self, after: int, last: int, team: str | None = None) -> Iterator[list[Record]]:
         """Pages of the journal, as far as the record `last`."""
-        while after < last and (page := self.get("/v1/journal", after=after)["records"]):
+        while after < last and (page := self.get("/v1/journal", after=after, team=team)["records"]):
             yield [record for record in page if record["seq"] <= last]
             after = page[-1]["seq"]
 

@@ -54,7 +54,7 @@ def tail(
     if start is None:
         earlier = iter(_latest(api, last, lines, wanted))
     else:
-        earlier = filter(wanted, _since(api, start, last))
+        earlier = filter(wanted, _since(api, start, last, target.team if target else None))
     first = list(islice(earlier, PAGE))
     show = print_json if json else _Printer(first)
     for record in chain(first, earlier):
@@ -86,9 +86,9 @@ def _latest(api: Api, last: int, count: int, wanted: Callable[[Record], bool]) -
     return list(found)[-count:]
 
 
-def _since(api: Api, start: float, last: int) -> Iterator[Record]:
+def _since(api: Api, start: float, last: int, team: str | None) -> Iterator[Record]:
     before = api.get("/v1/history", to=start, limit=1, stalls=True)["records"]
-    return chain.from_iterable(api.records(before[0]["seq"] if before else 0, last))
+    return chain.from_iterable(api.records(before[0]["seq"] if before else 0, last, team))
 
 
 def _follow(api: Api, after: int) -> Iterator[Record]:

@@ -57,7 +57,9 @@ _PRUNE = """
     )
 """
 _SHOWN = "seq, json_set(json_insert(body, '$.at', received), '$.seq', seq, '$.received', received)"
-_PAGE = f"SELECT {_SHOWN} FROM records WHERE seq > ? ORDER BY seq LIMIT ?"
+_PAGE = (
+    f"SELECT {_SHOWN} FROM records WHERE seq > ?1 AND (?3 IS NULL OR team IN (?3, '')) ORDER BY seq LIMIT ?2"
+)
 
 
 class Shown(NamedTuple):
@@ -176,8 +178,9 @@ class Store:
         rows = await self._reader.execute_fetchall(sql, (up_to,))
         return next((received for (received,) in rows), None)
 
-    async def page(self, after: int, limit: int) -> list[Shown]:
-        return [Shown(*row) for row in await self._reader.execute_fetchall(_PAGE, (after, limit))]
+    async def page(self, after: int, limit: int, team: str | None = None) -> list[Shown]:
+        """With a team's key, only its records and those of no team."""
+        return [Shown(*row) for row in await self._reader.execute_fetchall(_PAGE, (after, limit, team))]
 
 
 @asynccontextmanager

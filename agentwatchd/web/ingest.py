@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from agentwatchd.core.apply.task_changes import require_own_board
 from agentwatchd.core.model.events import OperatorEvent, TaggedEvent, TaskDeleted, TaskUpdated
+from agentwatchd.core.model.names import Name, name_key
 from agentwatchd.core.model.parsing import (
     NAME_A_HOST,
     require_known_host,
@@ -41,6 +42,7 @@ class Stored(TypedDict):
 class JournalQuery(BaseModel):
     after: int = Field(0, ge=0, lt=2**63)
     limit: int = Field(MAX_PAGE, ge=1, le=MAX_PAGE)
+    team: Name | None = Field(None, description="Only this team's records, and those about all teams")
 
 
 class JournalPage(TypedDict):
@@ -98,21 +100,24 @@ async def get_journal(daemon: Daemon, request: Request) -> ASGIApp:
     """Events and decisions in order. With `Accept: text/event-stream` it follows, from `Last-Event-ID`."""
     resumed = {"after": last} if (last := request.headers.get("last-event-id")) else {}
     query = parse(JournalQuery, {**request.query_params, **resumed})
+    team = query.team and name_key(query.team)
     if "text/event-stream" in request.headers.get("accept", ""):
-        return EventStream(daemon, _follow(daemon.engine, query.after))
+        return EventStream(daemon, _follow(daemon.engine, query.after, team))
     await daemon.engine.read(lambda _world, _now: None)  # A hook may have been answered ahead of its commit.
-    records = ",".join(record.json for record in await daemon.engine.store.page(query.after, query.limit))
+    records = ",".join(
+        record.json for record in await daemon.engine.store.page(query.after, query.limit, team)
+    )
     page = f'{{"records":[{records}],"last_seq":{daemon.engine.committed_seq}}}'
     return Response(page, media_type="application/json")
 
 
-async def _follow(engine: Engine, after: int) -> AsyncGenerator[str]:
+async def _follow(engine: Engine, after: int, team: str | None) -> AsyncGenerator[str]:
     """Read from the file at the reader's own pace, so that nothing is buffered for it."""
     after = min(after, engine.committed_seq)  # The journal may have been restored from a backup.
     while True:
         await engine.wait_for_record(after)
         newest = engine.committed_seq
-        page = await engine.store.page(after, MAX_PAGE)
+        page = await engine.store.page(after, MAX_PAGE, team)
         after = page[-1].seq if page else newest
         yield "".join(f"id: {record.seq}\ndata: {record.json}\n\n" for record in page)
 

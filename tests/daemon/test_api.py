@@ -119,6 +119,17 @@ def test_a_request_that_would_pass_a_limit_is_refused_whole(daemon, team):
     assert daemon.post(*[task(team=team)] * 60)["accepted"] == 60
 
 
+def test_the_journal_of_one_team(daemon, team):
+    after = daemon.get("/v1/journal", limit=1)["last_seq"]
+    ignored = {"type": "directory_ignored", "cwd": "/nowhere", "ignored": False}
+    daemon.post(event("member_joined", team=f"not {team}"), event("member_joined", team=team), ignored)
+    records = daemon.get("/v1/journal", after=after, team=team.upper())["records"]
+    assert [(each["type"], each["team"]) for each in records] == [
+        ("member_joined", team),
+        ("directory_ignored", ""),
+    ]
+
+
 def test_the_journal_can_be_followed_and_resumed(daemon, team):
     daemon.post(event("turn_started", team=team, id="one"), event("step", team=team, unknown="secret"))
     first, second = daemon.records(team=team)
