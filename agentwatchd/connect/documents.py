@@ -3,9 +3,10 @@
 import copy
 import json
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from agentwatchd.connect import jsonc, toml
+from agentwatchd.connect import jsonc
 from agentwatchd.connect.changes import Keys
 from agentwatchd.connect.files import read
 from agentwatchd.errors import UserError
@@ -28,7 +29,11 @@ def read_settings(file: Path) -> dict[str, Any]:
 class Document:
     def __init__(self, file: Path, text: str) -> None:
         self._file = file
-        self._syntax = toml if file.suffix == ".toml" else jsonc
+        self._syntax: ModuleType = jsonc
+        if file.suffix == ".toml":
+            from agentwatchd.connect import toml  # A megabyte, and the daemon reads only JSON.
+
+            self._syntax = toml
         self._bom = _BOM if text.startswith(_BOM) else ""
         self._newline = "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n"
         self._text = text.removeprefix(_BOM).replace(self._newline, "\n")
@@ -63,7 +68,7 @@ class Document:
 
     def restore(self, keys: Keys, written: str) -> None:
         text = self._syntax.restore(self._text, keys, written)
-        wrapped = f"v = {written}" if self._syntax is toml else f'{{"v": {written}}}'
+        wrapped = f"v = {written}" if self._syntax is not jsonc else f'{{"v": {written}}}'
         self.get(keys[:-1])[keys[-1]] = self._syntax.load(wrapped)["v"]
         self._accept(text, keys)
 

@@ -190,6 +190,7 @@ async def open_store(path: Path) -> AsyncIterator[Store]:
     try:
         await writer.executescript(_SETUP)
         async with aiosqlite.connect(f"{path.as_uri()}?mode=ro", uri=True) as reader:
+            await reader.execute("PRAGMA cache_size = 50")  # It reads each page once, in order.
             yield Store(path, writer, reader)
     finally:
         with anyio.CancelScope(shield=True):

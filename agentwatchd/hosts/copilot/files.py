@@ -7,8 +7,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
-
 from agentwatchd.core.model.events import MAX_LIST
 from agentwatchd.sessions import observations as seen
 from agentwatchd.sessions.files.transcripts import read_tail
@@ -24,6 +22,8 @@ class Workspace(NamedTuple):
 
 def read_workspace(folder: Path) -> Workspace:
     """Until a person names the session, its name is its first prompt, which the journal must not hold."""
+    import yaml  # A megabyte, which a daemon without Copilot sessions does not need.
+
     with suppress(yaml.YAMLError, RecursionError):
         match yaml.load(read_tail(folder / "workspace.yaml"), yaml.BaseLoader):
             case {"cwd": str(cwd), "name": str(name), "user_named": "true"}:
