@@ -37,7 +37,7 @@ test-newest:
 	build/newest/venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	$(MAKE) --assume-old=install test BIN=build/newest/venv/bin
 
-# Needs curl, git and unshare.
+# Needs git and unshare.
 test-system: install
 	$(PYTEST) $(OWN_TARGETS) -m system
 
@@ -64,7 +64,7 @@ test-deploy: install
 test-image: install
 	$(BIN)/pytest tests/deploy/image
 
-# Needs npm, tmux, curl and unshare.
+# Needs npm, tmux and unshare.
 test-hosts: install
 	$(BIN)/python -m tests.hosts.install
 	$(PYTEST) tests/hosts

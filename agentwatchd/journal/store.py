@@ -114,8 +114,8 @@ class Store:
         )
 
     async def outdated_snapshots(self) -> list[tuple[int, int]]:
-        """Each part, with its size."""
-        return [(part, size) for part, size in await self._reader.execute_fetchall(_OUTDATED)]
+        """Each part, with its size. The writer waits for this, so it must not queue behind a long read."""
+        return [(part, size) for part, size in await self._writer.execute_fetchall(_OUTDATED)]
 
     async def drop_snapshots(self, parts: list[int]) -> None:
         await self._write((_DROP_PART, [(part,) for part in parts]))

@@ -28,12 +28,12 @@ def listed(cell):
 
 
 def fields(model, shared=()):
-    own = {name: field for name, field in model.model_fields.items() if name not in {"type", *shared}}
+    own = {name: field for name, field in model.__pydantic_fields__.items() if name not in {"type", *shared}}
     return {field.alias or name: field.is_required() for name, field in own.items()}
 
 
 def by_type(union):
-    return {model.model_fields["type"].default: model for model in get_args(union)}
+    return {model.__pydantic_fields__["type"].default: model for model in get_args(union)}
 
 
 def test_metrics(start_daemon):
@@ -68,7 +68,7 @@ def test_endpoints(start_daemon):
 
 def test_events():
     common = table("api.md", "Common fields")
-    assert set(common) == {"type", *events.TeamEvent.model_fields}
+    assert set(common) == {"type", *events.TeamEvent.__pydantic_fields__}
     rows = {}
     for kind in ("Board", "Runtime", "Feed", "Operator"):
         rows |= table("api.md", f"{kind} events")
@@ -83,11 +83,11 @@ def test_objects_in_events(model):
 
 
 def test_decisions():
-    shared = decisions.Fact.model_fields
+    shared = decisions.Fact.__pydantic_fields__
     in_code = {name: set(fields(model, shared)) for name, model in by_type(decisions.Decision).items()}
     assert {name: set(listed(row[0])) for name, row in table("api.md", "Decisions").items()} == in_code
 
 
 def test_tools():
-    in_code = {name: fields(tool.arguments, Arguments.model_fields) for name, tool in TOOLS.items()}
+    in_code = {name: fields(tool.arguments, Arguments.__pydantic_fields__) for name, tool in TOOLS.items()}
     assert {name: listed(row[0]) for name, row in table("api.md", "MCP tools").items()} == in_code
