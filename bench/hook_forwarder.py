@@ -38,6 +38,7 @@ if __name__ == "__main__":
     with HTTPServer(("127.0.0.1", 0), Instant) as server, socket.socket() as silent:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         measure("1 kB", server.server_port, 1_000, 200)
+        measure("100 kB", server.server_port, 100_000, 100)
         measure("2 MB", server.server_port, 2_000_000, 50)
         silent.bind(("127.0.0.1", 0))
         measure("daemon down", silent.getsockname()[1], 1_000, 50)
