@@ -90,6 +90,7 @@ class Engine:
         self._ahead_of_disk = self._stopping = False
         self._checkpoints = Checkpoints(store)
         self._unwatched_since = memory.last_seen
+        self._unstored_jump = 0.0  # The clock tells of a jump once, so a failed round must hand it on.
 
     async def submit(
         self, events: Sequence[Event], check: Callable[[World], None] | None = None, *, rationed: bool = True
@@ -255,7 +256,7 @@ class Engine:
             self._fail([*jobs, *self._jobs, *self._reads], error)
             await self._recover()
             return
-        self._ahead_of_disk = False
+        self._ahead_of_disk, self._unstored_jump = False, 0.0
         self._publish(jobs, Round(tx, applied - started, time.perf_counter() - applied))
 
     async def _isolate(self, jobs: list[_Job], error: Exception) -> bool:
@@ -282,6 +283,7 @@ class Engine:
             jump, self._unwatched_since = tx.now - self._unwatched_since or 0.0001, None
         elif not jump and (late := tx.now - memory.world.next_deadline()) > OVERSLEPT:
             jump = late
+        jump = self._unstored_jump = jump + self._unstored_jump
         if jump and (memory.world.teams or memory.outbox.alerts or memory.world.shared.is_timed):
             tx.decide(Woke(at=tx.now, away=jump))
         elif jump:

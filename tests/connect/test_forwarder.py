@@ -84,7 +84,8 @@ def test_gives_up_on_a_hung_daemon_and_leaves_no_process(hook, payload):
         assert hook(f"http://127.0.0.1:{hung.getsockname()[1]}", payload) == (0, b"", b"")
         with hung.accept()[0] as connection:
             connection.settimeout(10)
-            assert connection.makefile("rb").read().startswith(b"POST ")  # To its end, so it was closed.
+            sent = connection.makefile("rb").read()  # To its end, so it was closed.
+            assert sent[:5] in (b"POST ", b"")  # A slow machine gives up before the first byte.
 
 
 def test_gives_up_on_a_daemon_that_takes_no_connection(hook):

@@ -6,6 +6,8 @@ from agentwatchd.core.apply import tasks
 from agentwatchd.core.forgetting import aged
 from agentwatchd.core.model.decisions import Delivery, Woke
 from agentwatchd.core.model.events import NudgeRequested
+from agentwatchd.core.model.times import FOREVER
+from agentwatchd.core.rules.activation import notice_at
 from agentwatchd.core.world import World
 from tests.support.events import event, stalled, storm, task
 from tests.support.saving import saved
@@ -86,3 +88,17 @@ def test_completing_shared_dependencies_re_evaluates_each_dependent_once(monkeyp
     )
     story.at(1, *(task(each, "completed") for each in first))
     assert (story.member("bo").agenda.size, len(looks)) == (100, 100)
+
+
+def test_a_request_for_a_nudge_does_not_let_a_notice_into_plan_mode():
+    story = Story().at(
+        0,
+        event("member_joined", "lead", lead=True),
+        *stalled("lead"),
+        event("mode_changed", "lead", planning=True),
+        task("2", "pending", "nobody"),
+    )
+    assert story.until(1000, "escalate")[0][2] == "board_stuck"
+    lead = story.at(1000, event("nudge_requested", "lead")).member("lead")
+    assert lead.team.untold and notice_at(lead, 1000) == FOREVER
+    assert story.until(1100, "nudge", "notice") == [(1000, "nudge", "manual_retry")]

@@ -8,9 +8,10 @@ import anyio
 import pytest
 
 from agentwatchd.config import Config
-from agentwatchd.core.model.events import Step
+from agentwatchd.core.model.events import Paused, Step
 from agentwatchd.core.model.times import DAY
 from agentwatchd.daemon.lifecycle import running
+from agentwatchd.journal.clock import Clock
 from agentwatchd.journal.engine import Engine, Unavailable
 from agentwatchd.journal.store import open_store
 from agentwatchd.journal.transaction import restore
@@ -114,6 +115,27 @@ async def test_a_request_that_fails_half_way_fails_no_other_in_its_round(tmp_pat
             senders.start_soon(send, "after", lambda tx: tx.ingest([Step(team="after", member="ana")]))
         assert outcomes == {"before": 1, "broken": None, "after": 1}
         assert (set(daemon.engine.memory.world.teams), daemon.engine.healthy) == ({"before", "after"}, True)
+
+
+@pytest.mark.anyio
+async def test_a_clock_set_back_in_a_round_that_fails_still_takes_the_timers_with_it(tmp_path):
+    wall, settings = [1.8e9], Config()
+
+    def spoil(tx):
+        tx.ingest([Step(team="t", member="bo")])
+        raise KeyError
+
+    async with open_store(tmp_path / "journal.db") as store, anyio.create_task_group() as tasks:
+        memory = await restore(store, settings.rulebook())
+        engine = Engine(store, memory, settings, Clock(lambda: wall[0], lambda: 0))
+        tasks.start_soon(engine.run)
+        await engine.submit([Paused(team="t", until=wall[0] + 60)])
+        wall[0] -= DAY
+        with pytest.raises(Unavailable):
+            await engine.transact(spoil)
+        for _ in range(2):
+            assert await engine.transact(lambda tx: tx.world.team("t").paused_until - tx.now) == 60
+        tasks.cancel_scope.cancel()
 
 
 def test_a_log_pipe_that_nobody_reads_holds_nothing_up(start_daemon):

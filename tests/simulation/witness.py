@@ -20,6 +20,7 @@ class Seen:
     judged: bool = False  # Its turns come with endings.
     holds: dict = field(default_factory=lambda: {"offline": FOREVER})  # Only those that are beyond doubt.
     halted_until: float = NEVER
+    subagents_halted: dict = field(default_factory=dict)  # Until when, by session.
     quiet_since: float = NEVER
     fingerprint: str = Agenda().fingerprint
     # Ids of the nudges decided since each was last reset.
@@ -104,7 +105,7 @@ class Witness:
             member = self.members[team, record["member"]]
             member.judged |= kind == "turn_settled" and ("ending" in record or "cause" in record)
             if str(record.get("session")).startswith("subagent"):
-                self._read_subagent(member, record)
+                self._read_subagent(member, record, now)
             elif kind not in RUNTIME:
                 self._read_other(member, record, now)
             elif member.halted_until <= now or kind == "session_ended":
@@ -119,6 +120,7 @@ class Witness:
             member.quiet_since = now
             if away < 0:
                 member.halted_until += away
+                member.subagents_halted = {each: at + away for each, at in member.subagents_halted.items()}
                 member.holds = {hold: until + away for hold, until in member.holds.items()}
                 member.today = {each: at + away for each, at in member.today.items()}
 
@@ -133,7 +135,11 @@ class Witness:
                 if member := self.members.get((team, name)):  # Generous: any of these may have made progress.
                     member.episode, member.without_progress = [], []
 
-    def _read_subagent(self, member, record):
+    def _read_subagent(self, member, record, now):
+        if member.subagents_halted.get(record["session"], NEVER) > now and record["type"] != "session_ended":
+            return
+        if record["type"] == "trip":
+            member.subagents_halted[record["session"]] = record["until"]
         if record["type"] != "session_started":  # Its work ends the member's idle stretch.
             member.episode = []
         if record["type"] == "turn_started":
@@ -179,7 +185,7 @@ class Witness:
             if record.get("ending") == "degenerate":
                 member.holds["degenerate"] = FOREVER
         elif kind == "tool_finished" and record.get("kind") == "change":
-            member.on_fingerprint, member.without_progress = [], []
+            member.episode, member.on_fingerprint, member.without_progress = [], [], []
         elif kind == "input_requested":
             member.holds["asking"] = FOREVER
         elif kind == "input_resolved":
@@ -203,7 +209,7 @@ class Witness:
                 member.halted_until, member.holds["breaker"], member.episode = record["until"], FOREVER, []
                 member.lift("busy", "asking")
             case "breaker_reset":
-                member.halted_until = NEVER
+                member.halted_until, member.subagents_halted = NEVER, {}
                 member.lift("breaker")
             case "mode_changed" if member.halted_until <= now:
                 member.holds["planning"] = FOREVER if record["planning"] else NEVER

@@ -162,7 +162,7 @@ def evaluate(member: Member, now: float, *, inline: bool = False, ignoring: tupl
 
 def notice_at(lead: Member, now: float) -> float:
     """When a lead can be told news of its team. It waits for the same holds as a nudge."""
-    if lead.team.mode == "shadow":
+    if lead.team.mode == "shadow" or lead.manual_retry:  # An operator lifts holds for that nudge alone.
         return FOREVER
     return max([lead.idle_since + lead.team.policy.settle, *holds_on(lead, now).values()])
 
