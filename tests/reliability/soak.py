@@ -95,10 +95,12 @@ def main(seconds):
         with DaemonProcess(Path(folder), config) as daemon:
             visits, samples = asyncio.run(soak(daemon, seconds))
             errors = [json.loads(line) for line in daemon.log().splitlines()]
-    print(f"{visits * 5:,} sessions in {seconds / 60:.0f} min; medians of the second and the last quarter:")
+    print(f"{visits * 5:,} sessions in {seconds / 60:.0f} min; the second quarter and the last:")
     grown = []
     for name in samples[0]:
-        early, late = (median(each[name] for each in part) for part in (samples[15:30], samples[45:]))
+        # Requests under way make these swing, and a leak would raise their floor.
+        typical = min if name in ("descriptors", "tasks") else median
+        early, late = (typical(each[name] for each in part) for part in (samples[15:30], samples[45:]))
         print(f"  {name:12} {early:8.1f} {late:8.1f}")
         grown += [name] if late > early * 1.05 + (0.3 if "MB" in name else 5) else []
     assert not errors, errors[0]
