@@ -23,9 +23,11 @@ from agentwatchd.sessions.view import SessionView
 
 _SUBAGENT_CALL = "agent:"
 # New for every command; and the command's own text, which would hide that many fail in the same way.
-# Apart, each is found by its first letters, which is ten times as fast.
-_NOISE = tuple(
-    map(re.compile, (r"\nProcess Group PGID: .*", r"bg_[0-9a-f]{8}\b", r"(?s)\ACommand: .*?\nDirectory:"))
+# Each is found by its first letters, which is much faster, so what may precede them is tested afterwards.
+_NOISE = (
+    re.compile(r"Process Group PGID: (?<![^\n]Process Group PGID: ).*"),
+    re.compile(r"bg_(?<!\wbg_)[0-9a-f]{8}\b"),
+    re.compile(r"(?s)\ACommand: .*?\nDirectory:"),
 )
 _BAD_EXIT = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
 _BACKGROUND_SHELL = re.compile(r"Background shell started\.\nid: \S+\npid: (\d{1,9})\n")
