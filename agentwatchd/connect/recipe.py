@@ -15,7 +15,7 @@ A recipe only describes. It writes nothing itself, and needs no code to undo or 
 import shlex
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -129,3 +129,12 @@ class Recipe:
 def all_but(tools: Iterable[str]) -> str:
     """A hook's matcher for every other tool."""
     return f"^(?!({'|'.join(tools)})$)"
+
+
+def check_mcp_lists(settings: Mapping[str, Any], file: Path) -> Iterator[Check]:
+    """For a host whose settings can list the servers that are allowed, or excluded."""
+    lists = mcp if isinstance(mcp := settings.get("mcp"), dict) else {}
+    allowed, excluded = lists.get("allowed"), lists.get("excluded")
+    if (allowed and SERVER_NAME not in allowed) or SERVER_NAME in (excluded or ()):
+        fix = f"let mcp.allowed and mcp.excluded in {file} admit {SERVER_NAME}"
+        yield Check("tools", "fail", "the MCP server is shut out, so the agent cannot report", fix)

@@ -100,15 +100,13 @@ class Roster:
         if self.snapshot:
             self.snapshot.keep(team, members)
 
-    def team_for(self, name: str, now: float, member: Member | None = None) -> Team:
-        """The team that is about to change, with that member. It is made if need be."""
+    def team_for(self, name: str, now: float) -> Team:
+        """The team that is about to change, made if need be."""
         key = name_key(name)
         if (team := self.teams.get(key)) is None:
             team = self.teams[key] = Team(name, self._next_order(), created_at=now, key=key)
             self.apply_rules(team)
-        self.unsaved.add(key)
-        if self.snapshot:
-            self.snapshot.keep(team, (member,))
+        self.will_change(team)
         team.changed_at = now
         team.observed.evaluations += 1
         return team
@@ -156,7 +154,7 @@ class Roster:
 
     def _hand_over(self, former: Member, member: Member, now: float) -> None:
         """The root moves with its descendants, its todos, and whatever held it."""
-        self.team_for(former.team.name, now, former)
+        self.will_change(self.team_for(former.team.name, now), (former,))
         root_id, former.root_id = former.root_id or "", None
         for session in [session for session in former.sessions.values() if session.top == root_id]:
             member.sessions[session.id] = former.sessions.pop(session.id)

@@ -26,9 +26,8 @@ class Snapshot:
         self._untouched: set[Team | Member] = set(filter(None, teams.values()))
         self._teams: dict[Team, Iterator[bytes]] = {}
         self._members: dict[Member, bytes] = {}
-        self._holder = Team(
-            "", 0, 0
-        )  # For one member at a time, as a serializer of its own takes a megabyte.
+        # For one member at a time, as a serializer of its own takes a megabyte.
+        self._holder = Team("", 0, 0)
         self.pieces = self._pieces(shared, teams)
 
     def keep(self, team: Team, members: Iterable[Member | None] = ()) -> None:
@@ -38,11 +37,12 @@ class Snapshot:
             self._untouched.update(everyone := list(team.members.values()))
             tables = {name: getattr(team.board, name).copy() for name in _TABLES}
             self._teams[team] = self._json(TEAM.dump_json(team, exclude=_LONG), tables, everyone)
-        for member in members:
-            if member and member in self._untouched:
-                self._keep_member(member)
+        for member in filter(None, members):
+            self._keep_member(member)
 
     def _keep_member(self, member: Member) -> None:
+        if member not in self._untouched:
+            return
         self._untouched.remove(member)
         self._holder.members = {member.key: member}
         self._members[member] = TEAM.dump_json(self._holder, include={"members"})[len(b'{"members":{') : -2]
@@ -66,8 +66,7 @@ class Snapshot:
             yield b"}"
         yield b'},"members":{'
         for number, member in enumerate(members):
-            if member in self._untouched:
-                self._keep_member(member)
+            self._keep_member(member)
             yield (b"," if number else b"") + self._members.pop(member)
         yield b"}}"
 

@@ -195,7 +195,8 @@ class World(Roster):
         member = self.member(event.team, name) if name else None
         if member is None and isinstance(event, ev.CREATES_NOTHING) and (name or not self.team(event.team)):
             return None, None, reports.judge(None, event, now) if isinstance(event, ev.Report) else None
-        team = self.team_for(event.team, now, member)
+        team = self.team_for(event.team, now)
+        self.will_change(team, (member,))
         match event:
             case ev.TaskDeleted():
                 self._change_task(team, event.task_id, None, now)

@@ -195,11 +195,7 @@ class Engine:
     async def _turn(self) -> None:
         async with self._writing:
             await (self._round() if self.healthy else self._recover())
-        await self._save_some()
-
-    async def _save_some(self) -> None:
-        if self.healthy and not self._ahead_of_disk:
-            async with self._writing:
+            if self.healthy and not self._ahead_of_disk:
                 every = self.settings.journal.checkpoint_every
                 await self._checkpoints.proceed(self.memory, self.clock.now(), every)
 

@@ -7,7 +7,17 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from agentwatchd.core.apply.clock_jumps import moved
-from agentwatchd.core.model.decisions import Check, Decision, Escalate, MemberFact, Notice, Nudge, Trip, Woke
+from agentwatchd.core.model.decisions import (
+    Check,
+    Decision,
+    Escalate,
+    MemberFact,
+    Notice,
+    Nudge,
+    Stall,
+    Trip,
+    Woke,
+)
 from agentwatchd.core.model.names import id_part, name_key
 from agentwatchd.core.model.state import Member
 from agentwatchd.core.model.times import LONG_AGO, Moment
@@ -59,6 +69,8 @@ class Outbox:
         self._changed.clear()
 
     def follow(self, decision: Decision, alert_channels: Sequence[str], member: Member | None = None) -> None:
+        if type(decision) is Stall:  # The commonest by far, and nobody is sent anything for it.
+            return
         if isinstance(decision, Woke) and decision.away < 0:
             for items in (self.entries, self.alerts):
                 moved(items, decision.away)

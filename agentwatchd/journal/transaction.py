@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from agentwatchd.core.forgetting import to_make_room
 from agentwatchd.core.limits import counts, over_limit
-from agentwatchd.core.model.decisions import Decision, Halt, Nudge, Stall, Warn
+from agentwatchd.core.model.decisions import Decision, Halt, Nudge, Warn
 from agentwatchd.core.model.events import Dismissed, Event
 from agentwatchd.core.model.names import name_key
 from agentwatchd.core.model.parsing import EVENT
@@ -160,8 +160,7 @@ class Transaction:
         for decision in self.world.decided:
             member = self.world.member(decision.team, decision.member or "")
             self._append(to_json(decision), decision.at, name_key(decision.team), 1, "", member)
-            if type(decision) is not Stall:  # The commonest by far, and nobody is sent anything for it.
-                self.outbox.follow(decision, self._alert_channels, member)
+            self.outbox.follow(decision, self._alert_channels, member)
         self.decisions += self.world.decided
         self.world.decided.clear()
 

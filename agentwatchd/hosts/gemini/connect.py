@@ -12,6 +12,7 @@ from agentwatchd.connect.recipe import (
     SetKey,
     Site,
     all_but,
+    check_mcp_lists,
     read_settings,
 )
 from agentwatchd.hosts.gemini.spec import HOOK_EVENTS, QUICK_TOOLS, SPEC
@@ -63,10 +64,7 @@ def checks(site: Site, _live: Mapping[str, Any]) -> Iterator[Check]:
     else:
         yield Check("hooks", "ok", "enabled; they fire only in folders that Gemini CLI trusts")
 
-    allowed, excluded = _value(settings, "mcp", "allowed"), _value(settings, "mcp", "excluded")
-    if (allowed and SERVER_NAME not in allowed) or SERVER_NAME in (excluded or ()):
-        fix = f"let mcp.allowed and mcp.excluded in {file} admit {SERVER_NAME}"
-        yield Check("tools", "fail", "the MCP server is shut out, so the agent cannot report", fix)
+    yield from check_mcp_lists(settings, file)
 
     if _value(settings, "experimental", "taskTracker"):
         yield Check("agenda", "ok", "from the task tracker")

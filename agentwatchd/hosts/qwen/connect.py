@@ -13,6 +13,7 @@ from agentwatchd.connect.recipe import (
     SetKey,
     Site,
     all_but,
+    check_mcp_lists,
     read_settings,
 )
 from agentwatchd.hosts.qwen.spec import HOOK_EVENTS, QUICK_TOOLS, SPEC
@@ -47,12 +48,7 @@ def checks(site: Site, _live: Mapping[str, Any]) -> Iterator[Check]:
         yield Check("hooks", "fail", "hooks are switched off", f"remove disableAllHooks from {file}")
     else:
         yield Check("hooks", "ok", "enabled")
-    lists = mcp if isinstance(mcp := settings.get("mcp"), dict) else {}
-    if SERVER_NAME not in (lists.get("allowed") or [SERVER_NAME]) or SERVER_NAME in (
-        lists.get("excluded") or ()
-    ):
-        fix = f"let mcp.allowed and mcp.excluded in {file} admit {SERVER_NAME}"
-        yield Check("tools", "fail", "the MCP server is shut out, so the agent cannot report", fix)
+    yield from check_mcp_lists(settings, file)
 
 
 def advice(_site: Site) -> Iterator[str]:
